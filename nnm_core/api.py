@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from nnm_core import runtime, sources
-from nnm_core.cleaning import steps
 from nnm_core.evaluation import grid
+from nnm_core.pipeline import steps
 from nnm_core.result import Result
 from nnm_core.settings.base import parse
 from nnm_core.settings.commands import CleanSettings, EvaluateSettings, MachineSettings

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from nnm_core.cleaning import tables
-from nnm_core.cleaning.steps import Cleaned
-from nnm_core.cleaning.summary import Summary
-from nnm_core.judging.table import readable
+from nnm_core.evaluation.table import readable
+from nnm_core.pipeline import tables
+from nnm_core.pipeline.steps import Cleaned
+from nnm_core.summary import Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)

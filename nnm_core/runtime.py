@@ -68,6 +68,11 @@ def current() -> Runtime:
     return _current.get()
 
 
+def progress(label: str, total: int) -> AbstractContextManager[Callable[[int], object]]:
+    """Report on long work. The context gives a function to call with each amount done."""
+    return current().runner.progress(label, total)
+
+
 @contextmanager
 def using(
     runner: Runner | None = None,

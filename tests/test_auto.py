@@ -3,8 +3,8 @@ import pytest
 import surprise
 
 import nnm_core as nnm
-from nnm_core.judging import splits
-from nnm_core.methods import auto, bayes
+from nnm_core.evaluation import auto, splits
+from nnm_core.methods import bayes
 from tests.samples import demo
 
 

@@ -12,7 +12,7 @@ from scipy.stats import spearmanr
 
 import nnm_core as nnm
 from nnm_core import runtime
-from nnm_core.judging.metrics import average_precision
+from nnm_core.evaluation.metrics import average_precision
 from nnm_core.methods.bayes import assess, repair
 from nnm_core.predictors import build
 from nnm_core.predictors.bayes import kernels

@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from nnm_core.errors import InputError, StoreError
-from nnm_core.jobs import clean, explain
+from nnm_core.explain import answers as explain
+from nnm_core.jobs import clean
 from nnm_core.settings.commands import JobSettings
 
 DAY = 86400

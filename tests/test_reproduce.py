@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nnm_core import methods, sources
+from nnm_core import sources
 from nnm_core.errors import InputError
-from nnm_core.evaluation import grid
+from nnm_core.evaluation import cleaning, grid
 from nnm_core.evaluation.cells import Cell
 from nnm_core.jobs import reproduce
 from nnm_core.methods.problem import Problem
@@ -82,7 +82,7 @@ def test_baldans_gain_is_gone_on_untouched_ratings(slope_one):
 )
 def test_baldans_seq_counts(ml100k, model, changed):
     settings = EvaluateSettings().for_method(baldan.schemes(model, "ml-100k")["seq"])
-    changes = methods.correct(Problem(ml100k, settings)).changes
+    changes = cleaning.correct(Problem(ml100k, settings)).changes
     assert len(changes) == pytest.approx(changed, rel=0.05)
 
 

@@ -21,7 +21,7 @@ def test_running_work_gives_up_when_another_part_fails():
         if fails:
             started.wait()
             raise KeyboardInterrupt
-        with runtime.current().runner.progress("Waiting", 1000) as advance:
+        with runtime.progress("Waiting", 1000) as advance:
             started.set()
             try:
                 for _ in range(1000):

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 import nnm_core as nnm
 from benchmarks import plain
 from nnm_core.jobs import clean, history
-from nnm_core.methods import batch, sequential
+from nnm_core.methods import batch
+from nnm_core.sequential import replay as sequential
 from nnm_core.settings.commands import JobSettings
 from tests.samples import demo, latest, on_scale, publish, seeds
 

@@ -7,7 +7,8 @@ import pytest
 
 import nnm_core as nnm
 from nnm_core.errors import GuardError, StoreError
-from nnm_core.jobs import clean, explain, history
+from nnm_core.explain import answers as explain
+from nnm_core.jobs import clean, history
 from nnm_core.settings.commands import JobSettings
 from nnm_core.store.folder import Folder
 from nnm_core.store.workspace import workspace

@@ -22,9 +22,9 @@ def test_a_wheel_built_from_the_sdist_is_whole_and_cleans_the_demo(tmp_path):
         assert (site / file).exists()
 
     code = f"""
-import sys, nnm_core, nnm_flows.cli
+import sys, nnm_core, nnm_flows.cli.main
 assert nnm_core.__file__.startswith({str(site)!r})
-sys.exit(nnm_flows.cli.main())
+sys.exit(nnm_flows.cli.main.main())
 """
     flags = [
         "clean",

@@ -1,4 +1,4 @@
-from nnm_flows.cli import main
+from nnm_flows.cli.main import main
 
 if __name__ == "__main__":
     raise SystemExit(main())

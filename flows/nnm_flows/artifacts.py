@@ -10,7 +10,7 @@ from prefect.artifacts import create_image_artifact, create_markdown_artifact, c
 from nnm_flows.text import printable
 
 if TYPE_CHECKING:
-    from nnm_core.jobs.outcome import Outcome
+    from nnm_core.outcome import Outcome
 
 
 def publish(outcome: "Outcome", series: str) -> None:

@@ -15,6 +15,7 @@ from pydantic.fields import FieldInfo
 
 from nnm_core import runtime
 from nnm_core.errors import InputError
+from nnm_core.secrets import redact
 from nnm_core.settings.base import parse
 from nnm_core.settings.commands import (
     EvaluateJobSettings,
@@ -22,7 +23,6 @@ from nnm_core.settings.commands import (
     JobSettings,
     ReproduceSettings,
 )
-from nnm_core.sources.secrets import redact
 from nnm_flows import artifacts, passwords
 from nnm_flows.signatures import OUT, SOURCE, with_settings
 from nnm_flows.tasks import TaskRunner, deployment_name, failed

@@ -8,7 +8,7 @@ import json
 import os
 from functools import reduce
 
-from nnm_core.sources import secrets
+from nnm_core import secrets
 from nnm_flows.text import printable
 
 _VARIABLE = "NNM_HIDDEN_ADDRESSES"

@@ -26,7 +26,7 @@ from nnm_core.runtime import Runner
 from nnm_flows.text import printable, say, warn, write
 
 if TYPE_CHECKING:
-    from nnm_core.jobs.outcome import Outcome
+    from nnm_core.outcome import Outcome
 
 T = TypeVar("T")
 

@@ -1,1 +1,1 @@
-"""Methods × models × folds, and the experiments of the papers."""
+"""Splits, metrics and verdicts; the check, and the grid of methods, models and folds."""

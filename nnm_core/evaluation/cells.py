@@ -11,12 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nnm_core import methods
-from nnm_core.evaluation import noise
+from nnm_core.evaluation import cleaning, noise, splits
+from nnm_core.evaluation.metrics import average_precision
+from nnm_core.evaluation.trial import Trial, trial
 from nnm_core.findings import Findings
-from nnm_core.judging import splits
-from nnm_core.judging.metrics import average_precision
-from nnm_core.judging.trial import Trial, trial
 from nnm_core.methods.problem import Problem
 from nnm_core.ratings import Mask, Ratings
 from nnm_core.settings.commands import EvaluateSettings, MachineSettings
@@ -72,7 +70,7 @@ class Cell:
             given = source.with_values(noise.plant(source, settings.plant, settings.noise, seed))
 
         started = time.perf_counter()
-        findings = methods.correct(Problem(given, settings.for_method(self.method)))
+        findings = cleaning.correct(Problem(given, settings.for_method(self.method)))
         seconds = time.perf_counter() - started
 
         changes = findings.changes

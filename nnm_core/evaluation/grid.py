@@ -14,8 +14,8 @@ from nnm_core import predictors, runtime
 from nnm_core.database import read_table
 from nnm_core.errors import InputError
 from nnm_core.evaluation.cells import UNPLANTED, Cell, held_out, run_to_file
-from nnm_core.judging.table import pooled, to_table
-from nnm_core.judging.trial import Trial
+from nnm_core.evaluation.table import pooled, to_table
+from nnm_core.evaluation.trial import Trial
 from nnm_core.ratings import Ratings
 from nnm_core.settings.commands import EvaluateSettings
 
@@ -99,7 +99,7 @@ def _run(cells: Sequence[Cell], ratings: Ratings, shelf: Shelf | None) -> list[p
         for cell, path in zip(cells, paths, strict=True)
         if not path.exists()
     }
-    with now.runner.progress("Cells", len(cells)) as advance:
+    with runtime.progress("Cells", len(cells)) as advance:
         advance(len(cells) - len(jobs))
         for _ in now.runner.spread(jobs):
             advance(1)

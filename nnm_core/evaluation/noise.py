@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from nnm_core.evaluation.splits import generator
 from nnm_core.findings import Changes
-from nnm_core.judging.splits import generator
 from nnm_core.ratings import Floats, Ints, Ratings
 from nnm_core.scale import Scale
 from nnm_core.settings.commands import NoiseKind

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from nnm_core import runtime, sources
-from nnm_core.cleaning.steps import Cleaned, Steps, clean, settle
 from nnm_core.errors import StoreError
-from nnm_core.jobs.outcome import Outcome
-from nnm_core.judging.table import readable
+from nnm_core.evaluation.table import readable
+from nnm_core.outcome import Outcome
+from nnm_core.pipeline.steps import Cleaned, Steps, clean, settle
 from nnm_core.settings.commands import FlowSettings, JobSettings, MachineSettings
 from nnm_core.settings.method import MethodSettings
 from nnm_core.settings.names import is_built_in

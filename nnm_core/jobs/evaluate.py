@@ -4,9 +4,9 @@ from pathlib import Path
 
 from nnm_core import runtime
 from nnm_core.evaluation import grid
-from nnm_core.jobs.outcome import Outcome
+from nnm_core.evaluation.table import readable
 from nnm_core.jobs.study import study
-from nnm_core.judging.table import readable
+from nnm_core.outcome import Outcome
 from nnm_core.settings.commands import EvaluateSettings
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nnm_core.errors import InputError, StoreError
-from nnm_core.jobs.outcome import Outcome
+from nnm_core.outcome import Outcome
 from nnm_core.store.folder import Folder, number
 from nnm_core.store.manifest import Manifest
 from nnm_core.store.workspace import workspace

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Literal
 
 from nnm_core import predictors, runtime
-from nnm_core.jobs.outcome import Outcome
 from nnm_core.jobs.study import study
+from nnm_core.outcome import Outcome
 from nnm_core.papers import baldan, baldan_page, comparison, luo, luo_page
 from nnm_core.predictors import consisrec
 from nnm_core.settings.commands import ReproduceSettings

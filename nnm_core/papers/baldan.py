@@ -40,7 +40,7 @@ def measure(
     """Five folds, the same under both protocols."""
     _require_weeks(ratings)
     dataset, parts = quoted.recognise(ratings), []
-    with runtime.current().runner.progress("Models", len(models)) as advance:
+    with runtime.progress("Models", len(models)) as advance:
         for model in models:
             names = {method: name for name, method in schemes(model, dataset).items()}
             for protocol in _PROTOCOLS:

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from nnm_core import methods, predictors
+from nnm_core import predictors
 from nnm_core.errors import InputError
-from nnm_core.evaluation import grid
+from nnm_core.evaluation import cleaning, grid, splits
 from nnm_core.evaluation.cells import Cell
-from nnm_core.judging import splits
-from nnm_core.judging.trial import Trial, trial
+from nnm_core.evaluation.trial import Trial, trial
 from nnm_core.methods.classes import NAMES
 from nnm_core.methods.problem import Problem
 from nnm_core.papers import quoted
@@ -76,7 +75,7 @@ def held_out(ratings: Ratings, seed: int) -> Mask:
 def count(ratings: Ratings) -> pd.DataFrame:
     """Users and items by class, and corrected ratings by the class that they had."""
     problem = Problem(ratings, EvaluateSettings().for_method("luo"))
-    candidates, changes = problem.candidates(), methods.correct(problem).changes
+    candidates, changes = problem.candidates(), cleaning.correct(problem).changes
     classes = {
         "users": problem.profiles.users["class"].drop_null(),
         "items": problem.profiles.items["class"].drop_null(),

@@ -43,7 +43,7 @@ class Factorisation(StarPredictor):
 
     def _train(self, by_user: Groups) -> None:
         epochs = self.options.n_epochs
-        with runtime.current().runner.progress("Fitting factors", epochs) as advance:
+        with runtime.progress("Fitting factors", epochs) as advance:
             for _ in range(epochs):
                 self._epoch(by_user)
                 advance(1)

@@ -45,7 +45,7 @@ class Walk:
         per_block = np.clip(steps[-1] / (8 * now.threads), _LEAST_STEPS, _MOST_STEPS)
         cuts = np.searchsorted(steps, np.arange(per_block, steps[-1], per_block))
         blocks = list(pairwise([0, *cuts.tolist(), self.n_x]))
-        with now.runner.progress("Predicting from neighbours", len(blocks)) as advance:
+        with runtime.progress("Predicting from neighbours", len(blocks)) as advance:
             for _ in runtime.in_threads(lambda block: answer(queries, *block), blocks):
                 advance(1)
 

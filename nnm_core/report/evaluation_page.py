@@ -7,7 +7,7 @@ import pandas as pd
 
 from nnm_core.evaluation import grid
 from nnm_core.evaluation.cells import UNPLANTED
-from nnm_core.judging.trial import overall
+from nnm_core.evaluation.trial import overall
 from nnm_core.report.canvas import Frame
 from nnm_core.report.charts import Dot, bars, dots
 from nnm_core.report.page import Block, Caveat, Page, Section, Table

@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from nnm_core.cleaning.summary import Summary
-from nnm_core.judging.table import readable
+from nnm_core.evaluation.table import readable
 from nnm_core.report.page import Table
 from nnm_core.report.rendering import figure, render
 from nnm_core.report.run_tables import headline, pair
+from nnm_core.summary import Summary
 
 _MOST_CHANGES = 5
 

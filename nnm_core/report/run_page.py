@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from nnm_core.cleaning.steps import Cleaned
+from nnm_core.explain.rules import class_rule, method_settings, options
+from nnm_core.pipeline.steps import Cleaned
 from nnm_core.report import run_charts, run_tables
 from nnm_core.report.axes import Axis
 from nnm_core.report.canvas import GREY, PALETTE, Frame
@@ -15,7 +16,6 @@ from nnm_core.report.charts import bars, lines
 from nnm_core.report.page import NAME, Block, Figures, Page, Section, Table
 from nnm_core.report.picture import gains
 from nnm_core.report.rendering import file_name, short
-from nnm_core.report.rules import class_rule, method_settings, options
 from nnm_core.report.tallies import Tallies, most_suspicious, noisiest, tally
 from nnm_core.store.folder import number
 from nnm_core.store.manifest import Manifest

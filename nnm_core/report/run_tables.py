@@ -6,12 +6,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nnm_core.cleaning.summary import Counts
 from nnm_core.report.page import Table
 from nnm_core.report.rendering import figure, file_name, short
 from nnm_core.report.run_charts import CLASSES
 from nnm_core.scale import Scale
 from nnm_core.store.manifest import Manifest
+from nnm_core.summary import Counts
 
 _LONGEST_ID, _LONGEST_LINE, _MOST_ROWS = 48, 200, 10
 

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnm_core import runtime
-from nnm_core.cleaning.steps import Cleaned
 from nnm_core.database import statement
+from nnm_core.pipeline.steps import Cleaned
 from nnm_core.ratings import THREAD_ROWS, Floats, Ints
 from nnm_core.report.rendering import figure
 from nnm_core.scale import Scale

@@ -15,7 +15,7 @@ from nnm_core.settings.base import hint
 
 # Import paths rather than objects, so that a name is checked without loading numba or pandas.
 METHODS = {
-    "auto": "nnm_core.methods.auto:correct",
+    "auto": "nnm_core.evaluation.auto:correct",
     "bayes": "nnm_core.methods.bayes:correct",
     "yera": "nnm_core.methods.yera:correct",
     "luo": "nnm_core.methods.luo:correct",

@@ -15,10 +15,10 @@ import sqlalchemy as sa
 
 from nnm_core import database
 from nnm_core.errors import InputError, UnreachableError
+from nnm_core.secrets import scrub
 from nnm_core.settings.base import hint
 from nnm_core.settings.source import SourceSettings
 from nnm_core.sources.raw import BATCH_ROWS, Raw, distinct_names, hold, stack
-from nnm_core.sources.secrets import scrub
 from nnm_core.sources.typed import to_arrow, typed_rows
 
 _FETCH_ROWS = 2000

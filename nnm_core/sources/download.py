@@ -6,9 +6,9 @@ from pathlib import Path
 import requests
 
 from nnm_core.errors import InputError, UnreachableError
+from nnm_core.secrets import redact
 from nnm_core.sources import limits
 from nnm_core.sources.raw import progress
-from nnm_core.sources.secrets import redact
 
 PAUSES = (0.5, 2.0)
 _TIMEOUTS = (10, 60)

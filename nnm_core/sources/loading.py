@@ -9,13 +9,13 @@ from urllib.parse import unquote
 import pandas as pd
 
 from nnm_core.errors import InputError
+from nnm_core.secrets import is_address, is_web_address, redact
 from nnm_core.settings.source import SourceSettings
 from nnm_core.sources import demo
 from nnm_core.sources.datasets import DATASETS, read_dataset
 from nnm_core.sources.files import read_file, readable, spare_file
 from nnm_core.sources.folders import list_files, read_together
 from nnm_core.sources.raw import Raw, printable
-from nnm_core.sources.secrets import is_address, is_web_address, redact
 from nnm_core.sources.table import Table
 from nnm_core.sources.typed import read_frame
 from nnm_core.sources.validation import validate

@@ -3,7 +3,7 @@
 import mmap
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Self
@@ -155,4 +155,4 @@ def printable(name: str) -> str:
 
 
 def progress(label: str, total: int, long: bool) -> AbstractContextManager[Callable[[int], object]]:
-    return (runtime.current().runner if long else runtime.Runner()).progress(label, total)
+    return runtime.progress(label, total) if long else nullcontext(lambda done: None)

@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from nnm_core import database, runtime
-from nnm_core.cleaning import tables
-from nnm_core.cleaning.steps import Cleaned
+from nnm_core.pipeline import tables
+from nnm_core.pipeline.steps import Cleaned
 
 _STREAMED = {
     "ratings": tables.Piece.ratings,
@@ -30,7 +30,7 @@ def write_tables(cleaned: Cleaned, run: Path) -> None:
     writers: dict[str, pq.ParquetWriter] = {}
     with (
         ExitStack() as files,
-        runtime.current().runner.progress("Writing", len(cleaned.table)) as advance,
+        runtime.progress("Writing", len(cleaned.table)) as advance,
     ):
         for piece in tables.pieces(cleaned):
             list(runtime.in_threads(write, _STREAMED))

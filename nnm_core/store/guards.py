@@ -1,9 +1,9 @@
 """Reasons not to publish."""
 
-from nnm_core.cleaning.summary import Summary
 from nnm_core.errors import GuardError
 from nnm_core.settings.commands import PublishSettings
 from nnm_core.sources import Table
+from nnm_core.summary import Summary
 
 MOST_LOST = 0.2
 

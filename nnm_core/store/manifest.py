@@ -5,9 +5,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
-from nnm_core.cleaning.summary import Summary
 from nnm_core.errors import StoreError
-from nnm_core.methods.sequential import Position
+from nnm_core.sequential.replay import Position
+from nnm_core.summary import Summary
 
 FORMAT_VERSION = 1
 NAME = "manifest.json"

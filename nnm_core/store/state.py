@@ -8,13 +8,13 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from nnm_core.cleaning.steps import Earlier
 from nnm_core.database import read_table
 from nnm_core.errors import InputError, StoreError
-from nnm_core.methods.sequential import State
+from nnm_core.pipeline.steps import Earlier
 from nnm_core.ratings import THREAD_ROWS, Ratings
 from nnm_core.runtime import in_threads
 from nnm_core.scale import Scale
+from nnm_core.sequential.replay import State
 from nnm_core.settings.method import MethodSettings
 from nnm_core.sources.values import as_text
 from nnm_core.store.files import read_column, write_table

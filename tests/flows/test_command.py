@@ -5,9 +5,11 @@ from contextlib import suppress
 
 import pytest
 
-from nnm_core.jobs.outcome import Outcome
+from nnm_core.outcome import Outcome
 from nnm_core.settings.commands import EvaluateJobSettings, JobSettings, ReproduceSettings
-from nnm_flows import cli, launch, terminal
+from nnm_flows import terminal
+from nnm_flows.cli import launch
+from nnm_flows.cli import main as cli
 
 QUICK = ("--method", "luo", "--no-check", "--no-history")
 

@@ -13,8 +13,8 @@ import pytest
 
 from nnm_core import runtime
 from nnm_core.errors import UnreachableError
+from nnm_core.secrets import redact, scrub
 from nnm_core.sources import datasets, download
-from nnm_core.sources.secrets import redact, scrub
 
 TEXT = b"1\t10\t3\t900000003\n2\t10\t4\t900000001\n3\t10\t5\t900000002\n"
 
@@ -139,5 +139,5 @@ def test_scrub_knows_escaped_passwords():
 
 
 def test_secrets_import_nothing_heavy():
-    code = "import sys, nnm_core.sources.secrets; print({'pandas', 'numpy'} & set(sys.modules))"
+    code = "import sys, nnm_core.secrets; print({'pandas', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -85,7 +85,7 @@ def sample(ratings: Ratings, factors: int, sweeps: int, seed: int) -> Posterior:
     snapshots = min(_SNAPSHOTS, kept)
     users, items = (_Record(side, snapshots) for side in (chain.users, chain.items))
     sums, squares = np.zeros((2, len(ratings)), np.float32)
-    with runtime.current().runner.progress("Sampling", sweeps) as advance:
+    with runtime.progress("Sampling", sweeps) as advance:
         for draw in range(-burn_in, kept):
             chain.sweep()
             if draw >= 0:

@@ -66,7 +66,7 @@ class ConsisRec(DensePredictor):
         size = network.rounded_up(max(len(train) // _BATCHES, _LEAST_BATCH))
         batches = -(-len(train) // size)
         rates = options.lr_all * np.linspace(1, 0, options.n_epochs * batches, endpoint=False)
-        with runtime.current().runner.progress("Fitting ConsisRec", options.n_epochs) as advance:
+        with runtime.progress("Fitting ConsisRec", options.n_epochs) as advance:
             for of_epoch in rates.reshape(-1, batches).tolist():
                 # The last batch is filled up from the first, so that all have one shape.
                 order = np.resize(rng.permutation(len(train)), (batches, size))

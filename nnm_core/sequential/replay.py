@@ -11,9 +11,9 @@ from nnm_core.database import gather, statement
 from nnm_core.errors import InputError
 from nnm_core.findings import Findings
 from nnm_core.methods import batch
-from nnm_core.methods.ledger import Ledger
 from nnm_core.methods.problem import Problem
 from nnm_core.ratings import Floats, Ints
+from nnm_core.sequential.ledger import Ledger
 from nnm_core.settings.method import MethodSettings
 
 MOST_STEPS = 100_000
@@ -153,7 +153,7 @@ class Replay:
         rows = np.flatnonzero(self._joined > steps[0] - reach)
         rows = rows[np.argsort(self._joined[rows], kind="stable")]
         sequences = self._joined[rows]
-        with runtime.current().runner.progress("Sequences", len(steps)) as advance:
+        with runtime.progress("Sequences", len(steps)) as advance:
             for step in steps:
                 first, last = np.searchsorted(sequences, (step - reach, step), side="right")
                 window = np.sort(rows[first:last])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nnm_core.judging.trial import Trial, gain
+from nnm_core.evaluation.trial import Trial, gain
 
 COLUMNS = {
     **dict.fromkeys(("method", "model", "protocol"), "str"),

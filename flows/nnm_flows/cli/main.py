@@ -44,7 +44,7 @@ def app() -> App:
     )
     for position, (name, summary) in enumerate(_COMMANDS.items()):
         # By import path, so that `nnm --help` does not load the settings.
-        root.command(f"nnm_flows.commands:{name}", name=name, help=summary, sort_key=position)
+        root.command(f"nnm_flows.cli.commands:{name}", name=name, help=summary, sort_key=position)
     return root
 
 

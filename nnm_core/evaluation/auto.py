@@ -2,9 +2,9 @@
 
 from statistics import fmean
 
+from nnm_core.evaluation import splits
+from nnm_core.evaluation.trial import gain, trials
 from nnm_core.findings import Findings
-from nnm_core.judging import splits
-from nnm_core.judging.trial import gain, trials
 from nnm_core.methods import batch
 from nnm_core.methods.problem import Problem
 from nnm_core.ratings import Ratings

@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from nnm_core import methods
-from nnm_core.judging import splits
-from nnm_core.judging.table import pooled, to_table
-from nnm_core.judging.trial import trials
+from nnm_core.evaluation import cleaning, splits
+from nnm_core.evaluation.table import pooled, to_table
+from nnm_core.evaluation.trial import trials
 from nnm_core.methods.problem import Problem
 from nnm_core.ratings import Floats, Ratings, RatingSet
 from nnm_core.settings.method import MethodSettings
@@ -41,7 +40,7 @@ class Holdout:
         if len(train) + len(test) < _LEAST_RATINGS:
             return to_table([]), _TOO_FEW
         started = time.perf_counter()
-        changes = methods.correct(Problem(train, settings)).changes
+        changes = cleaning.correct(Problem(train, settings)).changes
         seconds = time.perf_counter() - started
         tables = train, changes.applied_to(train)
         metrics = _compare(name, settings, "holdout", tables, test, len(changes), seconds)
@@ -81,8 +80,8 @@ def _compare(
     return to_table(
         [
             {"method": str(method), "model": str(model), "protocol": protocol, "changed": count}
-            | {"seconds": cleaning + result.seconds, **pooled([raw[model]], [result])}
-            for method, (results, count, cleaning) in reversed(sides.items())
+            | {"seconds": spent + result.seconds, **pooled([raw[model]], [result])}
+            for method, (results, count, spent) in reversed(sides.items())
             for model, result in results.items()
         ]
     )

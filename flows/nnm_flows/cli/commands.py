@@ -87,7 +87,7 @@ def reproduce(
 def _run(job: str, settings: FlowSettings, verbose: bool, **arguments: Any) -> None:
     if settings.cluster and not settings.history:
         raise InputError("--cluster works through Prefect. Leave out --no-history.")
-    from nnm_flows import launch
+    from nnm_flows.cli import launch
 
     launch.run(job, arguments, settings, verbose)
 
@@ -101,7 +101,7 @@ def serve(
     port: Port = None,
     verbose: Verbose = False,
 ) -> None:
-    from nnm_flows import launch
+    from nnm_flows.cli import launch
 
     launch.serve(jobs, port, verbose)
 
@@ -114,7 +114,7 @@ def ui(
     ] = True,
     verbose: Verbose = False,
 ) -> None:
-    from nnm_flows import launch
+    from nnm_flows.cli import launch
 
     launch.ui(port, browser, verbose)
 
@@ -144,7 +144,7 @@ def explain(
     user: Annotated[str, Parameter(help="The user's id.", allow_leading_hyphen=True)],
     item: Annotated[str, Parameter(help="The item's id.", allow_leading_hyphen=True)] = "",
 ) -> None:
-    from nnm_core.jobs.explain import run
+    from nnm_core.explain.answers import run
     from nnm_flows.terminal import show
 
     show(run(folder, user, item or None))

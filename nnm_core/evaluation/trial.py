@@ -9,7 +9,7 @@ import numpy as np
 
 from nnm_core import predictors, runtime
 from nnm_core.errors import InputError
-from nnm_core.judging.metrics import ranking
+from nnm_core.evaluation.metrics import ranking
 from nnm_core.ratings import Floats, Ratings
 
 Verdict = Literal["helped", "hurt", "unclear"]
@@ -58,7 +58,7 @@ def trials(
     distinct = list(dict.fromkeys(tables))
     cases = list(product(distinct, models))
     results = {}
-    with runtime.current().runner.progress("Training models", len(cases)) as advance:
+    with runtime.progress("Training models", len(cases)) as advance:
         done = runtime.in_threads(lambda case: trial(case[0], test, case[1], seed), cases)
         for case, result in zip(cases, done, strict=True):
             results[case] = result

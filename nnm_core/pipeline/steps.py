@@ -10,20 +10,20 @@ import numpy as np
 import pandas as pd
 
 from nnm_core import predictors, runtime
-from nnm_core.cleaning import check
-from nnm_core.cleaning.summary import Counts, Summary
+from nnm_core.evaluation import auto, check
+from nnm_core.evaluation.table import to_table
+from nnm_core.evaluation.trial import overall
 from nnm_core.findings import Findings
-from nnm_core.judging.table import to_table
-from nnm_core.judging.trial import overall
-from nnm_core.methods import auto, batch
+from nnm_core.methods import batch
 from nnm_core.methods.classes import Profiles
 from nnm_core.methods.problem import Problem
-from nnm_core.methods.sequential import Replay, State
 from nnm_core.ratings import Mask
 from nnm_core.scale import Scale
+from nnm_core.sequential.replay import Replay, State
 from nnm_core.settings.commands import CleanSettings
 from nnm_core.settings.method import MethodSettings
 from nnm_core.sources import Table
+from nnm_core.summary import Counts, Summary
 
 T = TypeVar("T")
 

@@ -12,14 +12,14 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from prefect.schedules import Cron, Interval, Schedule
 from pydantic import AfterValidator, Field, model_validator
 
-from nnm_core.cleaning.steps import settle
 from nnm_core.errors import InputError
+from nnm_core.pipeline.steps import settle
+from nnm_core.secrets import is_address
 from nnm_core.settings.base import parse
 from nnm_core.settings.commands import JobSettings
 from nnm_core.settings.method import MethodOptions
 from nnm_core.settings.names import METHODS, resolve
 from nnm_core.sources.datasets import DATASETS
-from nnm_core.sources.secrets import is_address
 
 
 class Job(JobSettings):

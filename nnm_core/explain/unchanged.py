@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
+from nnm_core.explain.lookup import Row, StoredRun
+from nnm_core.explain.rules import class_rule, method_settings
 from nnm_core.methods.classes import NAMES
-from nnm_core.report.lookup import Row, StoredRun
-from nnm_core.report.rules import class_rule, method_settings
 from nnm_core.store.manifest import Manifest
 
 BY_CLASS = ("yera", "luo", "bag")

@@ -6,12 +6,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnm_core.errors import InputError, StoreError
+from nnm_core.explain import unchanged
+from nnm_core.explain.lookup import Ids, Row, StoredRun
+from nnm_core.explain.rules import class_rule, method_settings
 from nnm_core.jobs.history import existing
-from nnm_core.jobs.outcome import Outcome
 from nnm_core.methods.classes import NAMES
-from nnm_core.report import unchanged
-from nnm_core.report.lookup import Ids, Row, StoredRun
-from nnm_core.report.rules import class_rule, method_settings
+from nnm_core.outcome import Outcome
 from nnm_core.sources import values
 
 _MOST_CHANGES, _MOST_SET_ASIDE = 20, 5

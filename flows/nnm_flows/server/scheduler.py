@@ -23,8 +23,8 @@ from prefect.types.entrypoint import EntrypointType
 
 from nnm_core.errors import InputError
 from nnm_flows import flows
-from nnm_flows.jobs_file import Job
-from nnm_flows.server import ABANDONED
+from nnm_flows.server.jobs_file import Job
+from nnm_flows.server.process import ABANDONED
 from nnm_flows.signals import shielding_children
 from nnm_flows.text import say
 

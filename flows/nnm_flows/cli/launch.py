@@ -10,7 +10,7 @@ from typing import Any
 
 from nnm_core import runtime
 from nnm_core.settings.commands import FlowSettings
-from nnm_flows import connection
+from nnm_flows.server import connection
 from nnm_flows.text import say
 
 
@@ -37,7 +37,7 @@ def run(job: str, arguments: dict[str, Any], settings: FlowSettings, verbose: bo
 
 def serve(file: Path, port: int | None, verbose: bool) -> None:
     connection.configure_logs(verbose)
-    from nnm_flows import jobs_file, scheduler
+    from nnm_flows.server import jobs_file, scheduler
 
     jobs = jobs_file.read(file)
     with scheduler.sole_owner(jobs), connection.with_ui(port, verbose) as (address, _):

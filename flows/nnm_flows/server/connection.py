@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import NoReturn
 
 from nnm_core.errors import InputError, UnreachableError
-from nnm_core.sources.secrets import redact
+from nnm_core.secrets import redact
 
 _HOST = "127.0.0.1"
 _WITHOUT_HISTORY = ", or pass --no-history to run without it"
@@ -28,7 +28,7 @@ def configure_logs(verbose: bool) -> None:
 
 
 class LocalServer:
-    """The process of `nnm_flows.server`. It ends when its standard input closes."""
+    """The process of `nnm_flows.server.process`. It ends when its standard input closes."""
 
     def __init__(self, port: int, ui: bool, verbose: bool, way_out: str = "") -> None:
         self._way_out = way_out
@@ -39,7 +39,7 @@ class LocalServer:
         own = {"PREFECT_SERVER_API_AUTH_STRING": self._password} if self._password else {}
         with socket.create_server((_HOST, port)) as listener:
             self.address = f"http://{_HOST}:{listener.getsockname()[1]}"
-            module = ["-P", "-m", "nnm_flows.server"]
+            module = ["-P", "-m", "nnm_flows.server.process"]
             self._process = subprocess.Popen(
                 [sys.executable, *module, str(listener.fileno()), *(["ui"] if ui else [])],
                 env=os.environ | own,

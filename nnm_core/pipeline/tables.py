@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from nnm_core.cleaning.steps import Cleaned
 from nnm_core.methods.classes import NAMES
+from nnm_core.pipeline.steps import Cleaned
 from nnm_core.ratings import Floats, Ints
 
 

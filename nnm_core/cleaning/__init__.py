@@ -1,1 +1,0 @@
-"""The steps from a validated table to corrected ratings and a verdict. Nothing here writes."""

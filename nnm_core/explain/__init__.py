@@ -1,0 +1,1 @@
+"""Why a rating was or was not changed, from a stored run."""

@@ -1,1 +1,0 @@
-"""Splits, metrics and verdicts: how well models do after training on a table."""

@@ -1,0 +1,1 @@
+"""The time-aware modes: windows, their replay, and the state that it carries."""
