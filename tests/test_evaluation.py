@@ -12,9 +12,10 @@ import nnm_core as nnm
 from benchmarks import plain
 from nnm_core import sources
 from nnm_core.evaluation import cells, metrics, noise
+from nnm_core.evaluation.cleaning import correct
 from nnm_core.evaluation.trial import gain
 from nnm_core.jobs import evaluate
-from nnm_core.methods.problem import Problem, correct
+from nnm_core.methods.problem import Problem
 from nnm_core.settings.commands import EvaluateSettings
 from tests.samples import SCALES, demo, on_scale, scale_names, seeds
 
