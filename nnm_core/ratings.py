@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from nnm_core import database
 from nnm_core.scale import Scale
+from nnm_core.spelling import Hashes, hashed
 
 Codes = NDArray[np.int32]
 Floats = NDArray[np.float64]
@@ -52,6 +53,8 @@ class Ratings:
     n_items: int
     #: The source's id for each user code and for each item code.
     ids: tuple[pa.Array, pa.Array] | None = None
+    #: The rows that no method may change or remove.
+    protected: Mask | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -63,6 +66,11 @@ class Ratings:
     def labels(self) -> tuple[pa.Array, pa.Array]:
         """The source's ids where they are known, or else the codes."""
         return self.ids or (pa.array(np.arange(self.n_users)), pa.array(np.arange(self.n_items)))
+
+    def id_hashes(self) -> tuple[Hashes, Hashes]:
+        """A number for each user code and each item code that is the same in every run."""
+        users, items = self.labels()
+        return hashed(users), hashed(items)
 
     def to_frame(self) -> pd.DataFrame:
         """A copy with the columns `user, item, rating` and, in seconds, `timestamp`."""
@@ -78,6 +86,7 @@ class Ratings:
             items=self.items[rows],
             values=self.values[rows],
             times=None if self.times is None else self.times[rows],
+            protected=None if self.protected is None else self.protected[rows],
         )
 
     def with_values(self, values: Floats) -> Self:
