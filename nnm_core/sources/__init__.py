@@ -1,18 +1,11 @@
 """Anything a user brings becomes one validated table of ratings."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from nnm_core.sources.columns import Columns, find_columns
+from nnm_core.sources.datasets import DATASETS
+from nnm_core.sources.loading import Fetched, fetch, load, read
+from nnm_core.sources.table import Table
+from nnm_core.sources.times import parse_times, whole_seconds
+from nnm_core.sources.typed import read_frame
 
-if TYPE_CHECKING:
-    from nnm_core.sources.loading import load
-    from nnm_core.sources.table import Table
-
-__all__ = ["Table", "load"]
-_MODULES = {"Table": "table", "load": "loading"}
-
-
-def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `secrets` can be had without pandas.
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__all__ = ["DATASETS", "Columns", "Fetched", "Table", "fetch", "load", "read"]
+__all__ += ["find_columns", "parse_times", "read_frame", "whole_seconds"]

@@ -66,9 +66,9 @@ DATASETS = {
 DATASETS["ml-25m-last-1m"] = replace(DATASETS["ml-25m"], newest=1_000_000)
 
 
-def read_dataset(name: str, settings: SourceSettings) -> Raw:
+def read_dataset(name: str, path: Path, settings: SourceSettings) -> Raw:
     dataset = DATASETS[name]
-    raw = read_file(_fetch(name, dataset), name, settings, dataset.member).noting(dataset.terms)
+    raw = read_file(path, name, settings, dataset.member).noting(dataset.terms)
     if dataset.newest:
         order = np.argsort(np.asarray(raw.rows.columns[-1].cast(pa.int64())), kind="stable")
         newest = np.zeros(len(order), bool)
@@ -77,11 +77,12 @@ def read_dataset(name: str, settings: SourceSettings) -> Raw:
     return raw
 
 
-def _fetch(name: str, dataset: Dataset) -> Path:
+def cached_file(name: str) -> Path:
     from platformdirs import user_cache_path
 
     from nnm_core.sources.download import download
 
+    dataset = DATASETS[name]
     cache = Path(os.environ.get("NNM_CACHE") or user_cache_path("nnm"))
     path = cache / name.removesuffix("-last-1m") / dataset.address.rpartition("/")[2]
     if path.is_file() and _is_whole(path, dataset):

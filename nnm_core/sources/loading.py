@@ -2,37 +2,52 @@
 
 import os
 import re
+import shutil
+import tempfile
+import weakref
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
 import pandas as pd
 
+from nnm_core import runtime
 from nnm_core.errors import InputError
 from nnm_core.secrets import is_address, is_web_address, redact
 from nnm_core.settings.source import SourceSettings
 from nnm_core.sources import demo
-from nnm_core.sources.datasets import DATASETS, read_dataset
-from nnm_core.sources.files import read_file, readable, spare_file
+from nnm_core.sources.datasets import DATASETS, cached_file, read_dataset
+from nnm_core.sources.files import read_file, readable
 from nnm_core.sources.folders import list_files, read_together
 from nnm_core.sources.raw import Raw, printable
 from nnm_core.sources.table import Table
 from nnm_core.sources.typed import read_frame
 from nnm_core.sources.validation import validate
 
+Source = str | os.PathLike[str] | pd.DataFrame
 _DATABASE_SIGNS = {"sqlite": rb"SQLite format 3\0", "duckdb": rb"(?s).{8}DUCK..\0"}
 
 
-def load(
-    source: str | os.PathLike[str] | pd.DataFrame,
-    settings: SourceSettings,
-    exclude: Path | None = None,
-) -> Table:
-    """Read and validate any source. Nothing in the output folder `exclude` is read back."""
+@dataclass(frozen=True, eq=False)
+class Fetched:
+    """A source that needs no more downloading."""
+
+    #: The source as people may see it, with no secret.
+    name: str
+    place: str | pd.DataFrame = field(repr=False)
+    #: The local copy of a web address or a data set.
+    file: Path | None = None
+
+
+def load(source: Source, settings: SourceSettings, exclude: Path | None = None) -> Table:
+    return read(fetch(source, settings), settings, exclude)
+
+
+def fetch(source: Source, settings: SourceSettings) -> Fetched:
+    """Download the source, if it is remote. This makes its own retries."""
     if isinstance(source, pd.DataFrame):
-        name, frame = "DataFrame", source.copy()
-        with readable(name):
-            return validate(read_frame(frame, name), name, settings, frame)
+        return Fetched("DataFrame", source.copy())
     if not isinstance(source, str | os.PathLike):
         raise InputError(
             f"A source is a path, an address or a pandas DataFrame, not a {type(source).__name__}."
@@ -41,22 +56,40 @@ def load(
     name = printable(redact(source))
     if not source.strip() or "\0" in source:
         raise InputError(f"{name!r} names no source. Give a file, an address, or demo.")
+    if is_web_address(source):
+        from nnm_core.sources.download import download
+
+        folder = tempfile.mkdtemp(prefix="nnm-", dir=runtime.current().scratch)
+        fetched = Fetched(name, source, file := Path(folder, "download"))
+        weakref.finalize(fetched, shutil.rmtree, folder, ignore_errors=True)
+        download(source, file)
+        return fetched
+    if source in DATASETS and not _holds_data(source, None):
+        _refuse_database_settings(name, settings)
+        return Fetched(name, source, cached_file(source))
+    return Fetched(name, source)
+
+
+def read(fetched: Fetched, settings: SourceSettings, exclude: Path | None = None) -> Table:
+    """Read and validate. Nothing that nnm wrote in the output folder `exclude` is read back."""
+    name, place = fetched.name, fetched.place
     with readable(name):
-        read = _read_address if is_address(source) else _read_local
-        raw = read(source, name, settings, exclude)
-        chosen = f" ({settings.table})" if settings.table else ""
-        return validate(raw, name + chosen, settings)
+        if isinstance(place, pd.DataFrame):
+            return validate(read_frame(place, name), name, settings, place)
+        if fetched.file and place in DATASETS:
+            raw = read_dataset(place, fetched.file, settings)
+        elif fetched.file:
+            raw = _read_one(fetched.file, name, settings)
+        elif is_address(place):
+            raw = _read_address(place, name, settings, exclude)
+        else:
+            raw = _read_local(place, name, settings, exclude)
+        return validate(raw, f"{name} ({settings.table})" if settings.table else name, settings)
 
 
 def _read_address(source: str, name: str, settings: SourceSettings, exclude: Path | None) -> Raw:
     scheme, _, rest = source.partition("://")
     kind = scheme.lower().partition("+")[0]
-    if is_web_address(source):
-        from nnm_core.sources.download import download
-
-        with spare_file() as spare:
-            download(source, spare)
-            return _read_one(spare, name, settings)
     if kind == "file":
         return _read_local(unquote(rest), name, settings, exclude)
     from nnm_core.sources import databases
@@ -81,10 +114,8 @@ def _read_local(source: str, name: str, settings: SourceSettings, exclude: Path 
         _refuse_own_output(path, name, exclude)
         return _read_one(path, name, settings)
     _refuse_database_settings(name, settings)
-    if source in ("demo", *DATASETS) and not _holds_data(source, exclude):
-        if source == "demo":
-            return read_frame(demo.generate().drop(columns="truth"), name)
-        return read_dataset(source, settings)
+    if source == "demo" and not _holds_data(source, exclude):
+        return read_frame(demo.generate().drop(columns="truth"), name)
     files = list_files(source, name, exclude)
     if not files and not path.is_dir():
         if re.search(r"[*?[]", source):
