@@ -8,7 +8,8 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from typing import NoReturn
 
 from nnm_core.errors import InputError, UnreachableError
@@ -16,7 +17,9 @@ from nnm_core.secrets import redact
 
 _HOST = "127.0.0.1"
 _WITHOUT_HISTORY = ", or pass --no-history to run without it"
-_PATIENCE_SECONDS = 5
+_HELLO_SECONDS = 5
+# Without garbage collection, the imports take half the time.
+_START = "import gc; gc.disable(); from nnm_flows.server.process import main; main()"
 
 
 def configure_logs(verbose: bool) -> None:
@@ -25,6 +28,26 @@ def configure_logs(verbose: bool) -> None:
         os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
         os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
         logging.raiseExceptions = False
+
+
+def _server_environment(port: int, password: str | None) -> dict[str, str]:
+    home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+    settings = {
+        "API_CORS_ALLOWED_ORIGINS": f"http://{_HOST}:{port},http://localhost:{port}",
+        "UI_API_URL": f"http://{_HOST}:{port}/api",
+        "UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "DATABASE_MIGRATE_ON_START": "false",
+        # A task reports three states, so the last batch of a run is full and is stored at once.
+        "SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "3",
+        "SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
+    }
+    if password:
+        settings["API_AUTH_STRING"] = password
+        # One run needs neither blocks nor automations, and both are slow to start.
+        slow = "REGISTER_BLOCKS_ON_START", "MEMOIZE_BLOCK_AUTO_REGISTRATION"
+        settings |= dict.fromkeys([*slow, "SERVICES_TRIGGERS_ENABLED"], "false")
+    default = {"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "nnm" / "ui")}
+    return default | os.environ | {f"PREFECT_SERVER_{k}": v for k, v in settings.items()}
 
 
 class LocalServer:
@@ -36,15 +59,14 @@ class LocalServer:
         self._in_use = False
         # Other accounts can reach loopback too, and only the UI needs to be open.
         self._password = None if ui else f"nnm:{secrets.token_hex()}"
-        own = {"PREFECT_SERVER_API_AUTH_STRING": self._password} if self._password else {}
         with socket.create_server((_HOST, port)) as listener:
-            self.address = f"http://{_HOST}:{listener.getsockname()[1]}"
-            module = ["-P", "-m", "nnm_flows.server.process"]
+            port = listener.getsockname()[1]
+            self.address = f"http://{_HOST}:{port}"
             self._process = subprocess.Popen(
-                [sys.executable, *module, str(listener.fileno()), *(["ui"] if ui else [])],
-                env=os.environ | own,
+                [sys.executable, "-P", "-c", _START, str(listener.fileno()), "ui" if ui else "api"],
+                env=_server_environment(port, self._password),
                 stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
                 stderr=None if verbose else self._log,
                 pass_fds=[listener.fileno()],
                 start_new_session=True,  # It must outlast Ctrl-C to record how the run ended.
@@ -52,19 +74,23 @@ class LocalServer:
 
     def use(self) -> None:
         """Let the server open the history, and point Prefect's client at it."""
+        import httpx
+
+        from nnm_flows import prefect_internals
+
         assert self._process.stdin
-        assert self._process.stdout
         self._in_use = True
-        with suppress(BrokenPipeError):
+        try:
             os.write(self._process.stdin.fileno(), b"\n")
-        if not self._process.stdout.readline():
+            # The socket is already listening, so this waits until the server is ready or gone.
+            httpx.head(self.address, timeout=None, trust_env=False)
+        except (BrokenPipeError, httpx.TransportError):
             self.wait()
         if self._password:
             os.environ["PREFECT_API_AUTH_STRING"] = self._password
-        direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-        if direct != "*":
+        if (direct := os.environ.get("no_proxy") or os.environ.get("NO_PROXY")) != "*":
             os.environ["no_proxy"] = f"{direct},{_HOST}" if direct else _HOST
-        _set(PREFECT_API_URL=f"{self.address}/api")
+        prefect_internals.change_settings(PREFECT_API_URL=f"{self.address}/api")
 
     def wait(self) -> NoReturn:
         """Block for as long as the server runs. It never stops by itself without a fault."""
@@ -83,34 +109,16 @@ class LocalServer:
             self._log.close()
 
 
-def _configured() -> bool:
-    from prefect.settings import get_current_settings
-
-    return bool(get_current_settings().api.url)
-
-
-def _set(**variables: str) -> None:
-    """Change Prefect's settings for all threads, and for child processes."""
-    from prefect.context import refresh_global_settings_context
-
-    os.environ.update(variables)
-    refresh_global_settings_context()
-
-
-def _greet() -> None:
+def _check_reachable() -> None:
     from prefect import get_client
     from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
-    with (
-        temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}),
-        get_client({"timeout": _PATIENCE_SECONDS}, sync_client=True) as client,
-    ):
-        client.hello()
+    with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}):
+        get_client({"timeout": _HELLO_SECONDS}, sync_client=True).hello()
 
 
 @contextmanager
-def _explained(way_out: str = "") -> Iterator[None]:
-    """Turn a server that does not answer into a message."""
+def _unreachable_as_message(way_out: str = "") -> Iterator[None]:
     import httpx
     from prefect.settings import get_current_settings
 
@@ -136,25 +144,22 @@ def for_one_run(verbose: bool) -> Iterator[Callable[[], None]]:
         server = None
         if not os.environ.get("PREFECT_API_URL"):
             server = stack.enter_context(closing(LocalServer(0, False, verbose, _WITHOUT_HISTORY)))
-        stack.enter_context(_explained(_WITHOUT_HISTORY))
-        stack.callback(_send_the_rest)
-        if server and not _configured():
+        from prefect.settings import get_current_settings
+
+        from nnm_flows import prefect_internals
+
+        stack.enter_context(_unreachable_as_message(_WITHOUT_HISTORY))
+        stack.callback(prefect_internals.send_queued_events_and_logs)
+        if server and not get_current_settings().api.url:
             yield server.use
         else:
             if server:
                 server.close()
-            _greet()
+            _check_reachable()
             # Prefect's five retries take a minute, for each request to a server that has gone.
-            _set(PREFECT_CLIENT_MAX_RETRIES=os.environ.get("PREFECT_CLIENT_MAX_RETRIES", "2"))
+            retries = os.environ.get("PREFECT_CLIENT_MAX_RETRIES", "2")
+            prefect_internals.change_settings(PREFECT_CLIENT_MAX_RETRIES=retries)
             yield lambda: None
-
-
-def _send_the_rest() -> None:
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-
-    for worker in (EventsWorker, APILogWorker):
-        worker.drain_all(timeout=2 * _PATIENCE_SECONDS)
 
 
 @contextmanager
@@ -163,9 +168,9 @@ def with_ui(port: int | None, verbose: bool) -> Iterator[tuple[str, LocalServer 
     from prefect.settings import get_current_settings
 
     settings = get_current_settings()
-    with _explained():
-        if _configured():
-            _greet()
+    with _unreachable_as_message():
+        if settings.api.url:
+            _check_reachable()
             yield redact(str(settings.ui_url)), None
             return
         try:

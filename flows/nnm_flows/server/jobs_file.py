@@ -7,7 +7,7 @@ from contextlib import chdir
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Self
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo, available_timezones
 
 from prefect.schedules import Cron, Interval, Schedule
 from pydantic import AfterValidator, Field, model_validator
@@ -19,7 +19,7 @@ from nnm_core.settings.base import parse
 from nnm_core.settings.commands import JobSettings
 from nnm_core.settings.method import MethodOptions
 from nnm_core.settings.names import METHODS, resolve
-from nnm_core.sources.datasets import DATASETS
+from nnm_core.sources import DATASETS
 
 
 class Job(JobSettings):
@@ -38,12 +38,8 @@ class Job(JobSettings):
             raise InputError("A scheduled job always has a history. Remove `history`.")
         if (self.cron is None) == (self.interval is None):
             raise InputError('Give one schedule: cron = "0 3 * * *" or interval = "6h".')
-        try:
-            ZoneInfo(self.timezone)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise InputError(
-                f"Unknown time zone {self.timezone!r}. Use a name such as Europe/Madrid."
-            ) from None
+        if self.timezone not in available_timezones():
+            raise InputError(f"Unknown time zone {self.timezone!r}. Use one such as Europe/Madrid.")
         self.schedule()
         return self
 
@@ -54,9 +50,7 @@ class Job(JobSettings):
         try:
             seconds = parse(MethodOptions, {"period": length}).period_seconds
         except InputError:
-            raise InputError(
-                f"The interval {self.interval!r} is not a length such as 30m, 6h or 1d."
-            ) from None
+            raise InputError(f"The interval {length!r} is not a length such as 6h or 1d.") from None
         # Counted from a fixed midnight, a Monday's, so that a restart does not put runs off.
         anchor = datetime(2024, 1, 1, tzinfo=ZoneInfo(self.timezone))
         return Interval(timedelta(seconds=seconds), anchor, self.timezone)
@@ -69,13 +63,13 @@ def read(file: Path) -> dict[str, Job]:
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{file} is not valid TOML: {error}.") from None
     tables = shared.pop("jobs", None)
-    if not (isinstance(tables, dict) and tables):
+    if not isinstance(tables, dict) or {type(table) for table in tables.values()} != {dict}:
         raise InputError(f"{file} has no jobs. Give each one a table such as [jobs.nightly].")
     jobs, faults, writers = {}, [], dict[Path, str]()
     for name, table in tables.items():
         try:
             with chdir(file.parent):
-                jobs[name] = job = _job(name, table, shared)
+                jobs[name] = job = _job(name, shared | table)
             if (other := writers.setdefault((file.parent / job.out).resolve(), name)) != name:
                 raise InputError(f"Job {other!r} writes to {job.out} too. Give each its own `out`.")
         except InputError as error:
@@ -85,12 +79,9 @@ def read(file: Path) -> dict[str, Job]:
     return jobs
 
 
-def _job(name: str, table: Any, shared: dict[str, Any]) -> Job:
+def _job(name: str, values: dict[str, Any]) -> Job:
     if not re.fullmatch(r"\w[\w -]*", name):
         raise InputError("A job's name may hold letters, digits, spaces, - and _.")
-    if not isinstance(table, dict):
-        raise InputError("Give each job a table such as [jobs.nightly].")
-    values = shared | table
     # Checked here, because pydantic's own message would repeat the table, password and all.
     if missing := [key for key in ("source", "out") if key not in values]:
         raise InputError(f"It needs `{'` and `'.join(missing)}`.")

@@ -30,6 +30,7 @@ from nnm_flows.text import say
 
 _TAG = "nnm"
 _POLL_SECONDS = 2
+_MISSED_HEARTBEATS = 3
 _ONE_AT_A_TIME = ConcurrencyLimitConfig(
     limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW
 )
@@ -40,14 +41,13 @@ def sole_owner(jobs: Mapping[str, Job]) -> Iterator[None]:
     """A second `nnm serve` of a job would take the first one's run for an abandoned one."""
     with ExitStack() as stack:
         for name in jobs:
-            lock = FileLock(get_current_settings().home / "nnm" / f"job-{name}.lock", timeout=0)
             try:
-                stack.enter_context(lock)
+                stack.enter_context(
+                    FileLock(get_current_settings().home / f"nnm/job-{name}.lock", 0)
+                )
             except Timeout:
-                raise InputError(
-                    f"Another `nnm serve` is running a job named {name!r}. "
-                    "Stop it, or rename the job."
-                ) from None
+                message = f"Another `nnm serve` runs a job {name!r}. Stop it, or rename the job."
+                raise InputError(message) from None
         yield
 
 
@@ -96,17 +96,17 @@ async def _deploy(client: PrefectClient, runner: Runner, name: str, job: Job) ->
         tags=[_TAG],
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
-    identity = await runner.aadd_deployment(deployment)
+    deployment_id = await runner.aadd_deployment(deployment)
     # What a killed `nnm serve` left behind holds the job's one slot.
-    abandoned = await _due_runs(client, identity, "PENDING", "RUNNING", "CANCELLING")
+    abandoned = await _due_runs(client, deployment_id, "PENDING", "RUNNING", "CANCELLING")
     for run in abandoned:
         await client.set_flow_run_state(run.id, Crashed(message=ABANDONED), force=True)
-    missed = await _due_runs(client, identity, "SCHEDULED")
+    missed = await _due_runs(client, deployment_id, "SCHEDULED")
     for run in missed:
         await client.delete_flow_run(run.id)
-    is_new = not await _due_runs(client, identity, "COMPLETED", "FAILED", "CRASHED")
+    is_new = not await _due_runs(client, deployment_id, "COMPLETED", "FAILED", "CRASHED")
     if abandoned or missed or (is_new and job.interval):
-        await client.create_flow_run_from_deployment(identity)
+        await client.create_flow_run_from_deployment(deployment_id)
 
 
 async def _due_runs(client: PrefectClient, deployment: UUID, *states: str) -> list[FlowRun]:
@@ -121,8 +121,8 @@ async def _due_runs(client: PrefectClient, deployment: UUID, *states: str) -> li
 async def _watch_heartbeats(client: PrefectClient) -> None:
     """Have the server mark a run as crashed when its whole machine falls silent."""
     name = "nnm: mark silent runs as crashed"
-    beat = get_current_settings().flows.heartbeat_frequency
-    if not beat or await client.read_automations_by_name(name):
+    period = get_current_settings().flows.heartbeat_frequency
+    if not period or await client.read_automations_by_name(name):
         return
     trigger = {
         "type": "event",
@@ -132,7 +132,7 @@ async def _watch_heartbeats(client: PrefectClient) -> None:
         "for_each": ["prefect.resource.id"],
         "after": ["prefect.flow-run.heartbeat"],
         "expect": ["prefect.flow-run.*"],
-        "within": timedelta(seconds=3 * beat),
+        "within": timedelta(seconds=_MISSED_HEARTBEATS * period),
     }
     action = {"type": "change-flow-run-state", "state": "CRASHED", "message": "No heartbeat."}
     automation = {"name": name, "trigger": trigger, "actions": [action]}
