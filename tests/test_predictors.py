@@ -8,8 +8,9 @@ from hypothesis import given
 
 import nnm_core as nnm
 from benchmarks import plain
-from nnm_core import runtime
+from nnm_core import predictors, runtime, sources
 from nnm_core.settings.names import PREDICTORS
+from nnm_core.settings.source import SourceSettings
 from tests.samples import SCALES, demo, on_scale, seeds
 
 # ConsisRec compiles for each shape, so it has a suite of its own.
@@ -169,6 +170,47 @@ def test_bad_names_and_options_are_refused(name, message):
         nnm.predictor(name)
 
 
-def test_a_fit_that_diverges_is_an_error_and_not_a_guess():
+@pytest.mark.parametrize("engine", ["compiled", "surprise"])
+def test_a_fit_that_diverges_is_an_error_and_not_a_guess(engine):
     with pytest.raises(nnm.InputError, match="diverged"):
-        nnm.predictor("svd:lr_all=5").fit(demo())
+        nnm.predictor("svd:lr_all=5", engine=engine).fit(demo())
+
+
+def fit(name, frame, engine):
+    ratings = sources.load(frame, SourceSettings()).arrays()
+    predictor = predictors.build(name, 0, engine).fit(ratings)
+    return predictor.engine, predictor.predict(ratings.pairs)
+
+
+@pytest.mark.parametrize("scale", SCALES)
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("baseline", "co-clustering", "mf", "nmf", "normal", "slope-one", "svd", "svdpp"),
+        *("knn-basic:k=999", "knn-baseline:k=999,user_based=false"),
+        "knn-means:k=999,similarity=cosine",
+    ],
+)
+def test_both_engines_agree_on_every_scale(name, scale):
+    frame = on_scale(scale, seed=2)
+    (ours, expected), (theirs, estimates) = (fit(name, frame, e) for e in ("compiled", "surprise"))
+    assert (ours, theirs) == ("compiled", "surprise")
+    assert estimates == pytest.approx(expected, abs=1e-4)
+
+
+def test_auto_takes_surprise_only_where_it_is_quick():
+    small, large = demo(2000), demo(160_000, users=2000, items=1000)
+    assert fit("svd", small, "auto")[0] == "surprise"
+    assert fit("svd:n_epochs=1", large, "auto")[0] == "compiled"
+    assert {fit(name, small, "auto")[0] for name in ("resnick", "slope-one")} == {"compiled"}
+    assert fit("pcc", small, "surprise")[0] == "compiled"
+    resnick = [fit("resnick", small, engine)[1] for engine in ("surprise", "compiled")]
+    assert resnick[0] == pytest.approx(resnick[1], abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["knn-means", "slope-one"])
+def test_surprise_is_refused_a_square_matrix_that_cannot_fit(name):
+    ids = np.arange(200_000)
+    frame = pd.DataFrame({"user": ids, "item": ids, "rating": 1 + ids % 5})
+    with runtime.using(memory_limit="4GB"), pytest.raises(nnm.InputError, match="--engine auto"):
+        fit(name, frame, "surprise")

@@ -15,6 +15,9 @@ _BLOCK = 1 << 18
 class Baseline(Predictor):
     """r = mean + b_u + b_i, as Surprise's `BaselineOnly`. An unseen user or item has no bias."""
 
+    surprise_class = "BaselineOnly"
+    quick_in_surprise = True
+
     def _fit(self, train: Ratings) -> None:
         self._user_bias, self._item_bias = biases(train)
 

@@ -25,6 +25,7 @@ class CoClustering(DensePredictor):
 
     options_type = CoClusteringOptions
     options: CoClusteringOptions
+    surprise_class = "CoClustering"
 
     def _fit_dense(self, train: Ratings) -> None:
         rng = np.random.RandomState(self.seed)
@@ -87,7 +88,7 @@ def _add_errors(
     for entry in range(len(values)):
         user, item = users[entry], items[entry]
         user_mean, item_mean = own_means[0][user], own_means[1][item]
-        for trial in range(errors.shape[1]):
-            row, column = (clusters[0][user], trial) if side else (trial, clusters[1][item])
+        for cluster in range(errors.shape[1]):
+            row, column = (clusters[0][user], cluster) if side else (cluster, clusters[1][item])
             estimate = both[row, column] + user_mean - of_users[row] + item_mean - of_items[column]
-            errors[item if side else user, trial] += (values[entry] - estimate) ** 2
+            errors[item if side else user, cluster] += (values[entry] - estimate) ** 2

@@ -9,10 +9,12 @@ from pydantic import Field
 from nnm_core import runtime
 from nnm_core.errors import InputError
 from nnm_core.kernel import reordering_kernel
-from nnm_core.predictors.dense import StarPredictor
+from nnm_core.predictors.dense import DensePredictor
 from nnm_core.predictors.groups import Groups, group
-from nnm_core.predictors.protocol import Options
+from nnm_core.predictors.protocol import Options, star_units
 from nnm_core.ratings import Codes, Floats, Ratings
+
+_MOST_STARS = 10
 
 
 class FactorOptions(Options):
@@ -20,25 +22,33 @@ class FactorOptions(Options):
     n_epochs: int = Field(ge=0)
 
 
-class Side(NamedTuple):
-    """The parameters of all users, or of all items."""
+class Parameters(NamedTuple):
+    """Those of all users, or of all items."""
 
     bias: Floats
     factors: Floats
 
 
-class Factorisation(StarPredictor):
+class Factorisation(DensePredictor):
     """Trains in the order of Surprise's classes, from the same random start."""
 
     options: FactorOptions
 
+    def units(self, train: Ratings) -> tuple[float, float]:
+        """The step sizes suit stars, and diverge on large or negative ratings: map those to 1-5."""
+        scale = train.scale
+        return (1, 0) if scale.minimum >= 0 and scale.maximum <= _MOST_STARS else star_units(scale)
+
     def _fit_dense(self, train: Ratings) -> None:
-        self._centre = float(train.values.mean())
+        self._global_mean = float(train.values.mean())
         self._rng = np.random.RandomState(self.seed)
-        self._users = Side(np.zeros(train.n_users), self._start(train.n_users))
-        self._items = Side(np.zeros(train.n_items), self._start(train.n_items))
+        self._users = Parameters(np.zeros(train.n_users), self._start(train.n_users))
+        self._items = Parameters(np.zeros(train.n_items), self._start(train.n_items))
         self._train(group(train.users, train.n_users, train.items, train.values))
-        if not np.isfinite(self._users.factors).all():
+        self.require_finite(self._users.factors)
+
+    def require_finite(self, factors: Floats) -> None:
+        if not np.isfinite(factors).all():
             raise InputError(f"The factors diverged with {self.options}. Take smaller steps.")
 
     def _train(self, by_user: Groups) -> None:

@@ -19,19 +19,20 @@ from nnm_core.predictors.protocol import Options
 from nnm_core.predictors.walk import Walk
 from nnm_core.ratings import Codes, Floats, Pairs, Ratings
 
+Similarity = Literal["msd", "pearson", "cosine"]
 _MEASURES = {"msd": sim.MSD, "pearson": sim.PEARSON, "cosine": sim.COSINE}
 
 
 class KnnOptions(Options):
     k: int = Field(default=40, ge=1, lt=2**31)
-    similarity: Literal["msd", "pearson", "cosine"] = "msd"
+    similarity: Similarity = "msd"
     user_based: bool = True
 
 
-class _Knn(DensePredictor):
+class Knn(DensePredictor):
     options_type = KnnOptions
     options: KnnOptions
-    _own_similarity = 1.0
+    self_similarity = 1.0
 
     def shared_work(self, pairs: Pairs) -> Codes:
         return pairs.users if self.options.user_based else pairs.items
@@ -49,14 +50,16 @@ class _Knn(DensePredictor):
 
         def answer(queries: Groups, first: int, last: int) -> None:
             scratch = sim.Scratch.of(walk.n_x, measure)
-            rules = (k, measure, self._own_similarity)
-            _answer(walk.by_x, walk.by_y, self._offsets, rules, queries, first, last, scratch)
+            constants = (k, measure, self.self_similarity)
+            _answer(walk.by_x, walk.by_y, self._offsets, constants, queries, first, last, scratch)
 
         return walk.answer(users, items, answer)
 
 
-class KnnBasic(_Knn):
+class KnnBasic(Knn):
     """The base is 0. With no neighbour, or an unseen user or item: the overall mean."""
+
+    surprise_class = "KNNBasic"
 
     def _fit_offsets(self, train: Ratings) -> Floats:
         return np.zeros(self._walk.n_x)
@@ -65,8 +68,10 @@ class KnnBasic(_Knn):
         return self._neighbour_mean(users, items)
 
 
-class KnnMeans(_Knn):
+class KnnMeans(Knn):
     """The base is the user's mean, which stands with no neighbour. Unseen: the overall mean."""
+
+    surprise_class = "KNNWithMeans"
 
     def _fit_offsets(self, train: Ratings) -> Floats:
         return means(self._walk.sides(train.users, train.items)[0], train.values)
@@ -77,8 +82,10 @@ class KnnMeans(_Knn):
         return np.where((users < 0) | (items < 0), np.nan, estimates)
 
 
-class KnnBaseline(_Knn):
+class KnnBaseline(Knn):
     """The base is mean + b_u + b_i, which stands with no neighbour or an unseen user or item."""
+
+    surprise_class = "KNNBaseline"
 
     def _fit_offsets(self, train: Ratings) -> Floats:
         self._user_bias, self._item_bias = biases(train)
@@ -94,14 +101,14 @@ class KnnBaseline(_Knn):
 
 class ResnickOptions(KnnOptions):
     k: int = Field(default=60, ge=1, lt=2**31)
-    similarity: Literal["msd", "pearson", "cosine"] = "pearson"
+    similarity: Similarity = "pearson"
 
 
 class Resnick(KnnMeans):
     """Resnick et al. 1994: `KnnMeans` with Pearson and 60 neighbours, never the user themself."""
 
     options_type = ResnickOptions
-    _own_similarity = 0.0
+    self_similarity = 0.0
 
 
 @kernel
@@ -109,20 +116,20 @@ def _answer(
     by_x: Groups,
     by_y: Groups,
     offsets: Floats,
-    rules: tuple[int, int, float],
+    constants: tuple[int, int, float],
     queries: Groups,
     first: int,
     last: int,
     scratch: sim.Scratch,
 ) -> None:
-    k, measure, own_similarity = rules
+    k, measure, self_similarity = constants
     for x in range(first, last):
         if queries.starts[x] == queries.starts[x + 1]:
             continue
         reached = sim.reach(by_x, by_y, x, 0, scratch.reached)
         sim.add_sums(by_x, by_y, x, measure, scratch.sums)
         sim.take_similarities(scratch, reached, measure)
-        scratch.similarity[x], scratch.band[x] = own_similarity, sim.band_of(own_similarity)
+        scratch.similarity[x], scratch.band[x] = self_similarity, sim.band_of(self_similarity)
 
         for query in range(queries.starts[x], queries.starts[x + 1]):
             y = queries.members[query]

@@ -21,6 +21,7 @@ class Nmf(Factorisation):
 
     options_type = NmfOptions
     options: NmfOptions
+    surprise_class = "NMF"
 
     def _start(self, count: int) -> Floats:
         return self._rng.uniform(0, 1, (count, self.options.n_factors))
@@ -29,8 +30,8 @@ class Nmf(Factorisation):
         p, q = self._users.factors, self._items.factors
         user_sums, item_sums = np.zeros((2, *p.shape)), np.zeros((2, *q.shape))
         _add_sums(by_user, p, q, self.options.reg_pu, self.options.reg_qi, user_sums, item_sums)
-        for factors, (wanted, given) in (p, user_sums), (q, item_sums):
-            factors *= np.divide(wanted, given, out=wanted, where=factors != 0)
+        for factors, (numerator, denominator) in (p, user_sums), (q, item_sums):
+            factors *= np.divide(numerator, denominator, out=numerator, where=factors != 0)
 
     def _estimate_dense(self, users: Codes, items: Codes) -> Floats:
         return self._products(users, items)

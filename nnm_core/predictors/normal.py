@@ -9,6 +9,9 @@ from nnm_core.ratings import Floats, Pairs, Ratings
 class Normal(Predictor):
     """Draws from the training ratings' normal distribution, as Surprise's `NormalPredictor`."""
 
+    surprise_class = "NormalPredictor"
+    quick_in_surprise = True
+
     def _fit(self, train: Ratings) -> None:
         self._deviation = float(train.values.std())
 

@@ -30,26 +30,26 @@ class Scratch(NamedTuple):
     reached: Members
     counts: NDArray[np.uint32]
     best: Members
-    edge: Members
+    boundary: Members
 
     @classmethod
     def of(cls, size: int, measure: int) -> "Scratch":
         # Each row of sums lies within one 64-byte cache line.
         width = 2 if measure == MSD else 8
-        spare = np.zeros(size * width + 8)
-        sums = spare[-spare.ctypes.data % 64 // 8 :][: size * width].reshape(size, width)
-        reached, best, edge = np.empty((3, size + 1), np.uint32)
+        padded = np.zeros(size * width + 8)
+        sums = padded[-padded.ctypes.data % 64 // 8 :][: size * width].reshape(size, width)
+        reached, best, boundary = np.empty((3, size + 1), np.uint32)
         bands, counts = np.zeros(size, np.uint8), np.empty(_BANDS, np.uint32)
-        return cls(sums, np.zeros(size), bands, reached, counts, best, edge)
+        return cls(sums, np.zeros(size), bands, reached, counts, best, boundary)
 
 
 @kernel
-def reach(by_x: Groups, by_y: Groups, x: int, spare: int, out: Members) -> Members:
-    """Who shares a rating with x, with repeats; everyone, if fewer than `spare` are left out."""
+def reach(by_x: Groups, by_y: Groups, x: int, least_strangers: int, out: Members) -> Members:
+    """Who shares a rating with x, with repeats; or everyone, unless enough are strangers."""
     everyone, count = len(out) - 1, 0
     for y in by_x.members[by_x.starts[x] : by_x.starts[x + 1]]:
         others = by_y.members[by_y.starts[y] : by_y.starts[y + 1]]
-        if count + len(others) + spare >= everyone:
+        if count + len(others) + least_strangers >= everyone:
             for other in range(everyone):
                 out[other] = other
             return out[:everyone]
@@ -119,7 +119,7 @@ def clear(scratch: Scratch, reached: Members) -> None:
 @kernel
 def most_similar(scratch: Scratch, among: Members, k: int) -> Members:
     """The positions in `among` of the k highest positive similarities. Ties go to the earlier."""
-    band, counts, best, edge = scratch.band, scratch.counts, scratch.best, scratch.edge
+    band, counts, best, boundary = scratch.band, scratch.counts, scratch.best, scratch.boundary
     cut = 0
     if len(among) > k:
         counts[:] = 0
@@ -133,22 +133,22 @@ def most_similar(scratch: Scratch, among: Members, k: int) -> Members:
     # Written without branches: which way each would go is unpredictable.
     found = 0
     for at in range(len(among)):
-        edge[np.uint32(found)] = at
+        boundary[np.uint32(found)] = at
         found += band[among[at]] >= max(cut, 1)
     taken = undecided = 0
-    for at in edge[:found]:
-        clear = band[among[at]] > cut
-        best[taken], edge[undecided] = at, at
-        taken += clear
-        undecided += not clear
+    for at in boundary[:found]:
+        certain = band[among[at]] > cut
+        best[taken], boundary[undecided] = at, at
+        taken += certain
+        undecided += not certain
 
     ceiling = np.inf
     while undecided and taken < k:
         highest = 0.0
-        for at in edge[:undecided]:
+        for at in boundary[:undecided]:
             similarity = scratch.similarity[among[at]]
             highest = max(highest, similarity if similarity < ceiling else 0.0)
-        for at in edge[:undecided]:
+        for at in boundary[:undecided]:
             best[taken] = at
             taken += (scratch.similarity[among[at]] == highest) & (taken < k)
         ceiling = highest

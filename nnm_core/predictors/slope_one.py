@@ -17,6 +17,8 @@ class SlopeOne(DensePredictor):
     Surprise's on whole numbers; unlike Surprise's, it does not truncate other ratings.
     """
 
+    surprise_class = "SlopeOne"
+
     def shared_work(self, pairs: Pairs) -> Codes:
         return pairs.items
 

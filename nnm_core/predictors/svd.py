@@ -5,7 +5,7 @@ from pydantic import Field
 
 from nnm_core.kernel import kernel, reordering_kernel
 from nnm_core.predictors.dense import or_zero
-from nnm_core.predictors.factors import Factorisation, FactorOptions, Side, dot
+from nnm_core.predictors.factors import Factorisation, FactorOptions, Parameters, dot
 from nnm_core.predictors.groups import Groups
 from nnm_core.ratings import Codes, Floats
 
@@ -27,25 +27,26 @@ class Svd(Factorisation):
 
     options_type = SvdOptions
     options: SvdOptions
-
-    @property
-    def _rules(self) -> tuple[float, float, float, float]:
-        """The mean, the learning rates of biases and of factors, and the regularisation."""
-        rate, biased = self.options.lr_all, self.options.biased
-        return self._centre * biased, rate * biased, rate, self.options.reg_all
+    surprise_class = "SVD"
+    quick_in_surprise = True
+    #: The y_j of `SvdPlusPlus`.
+    _implicit: Floats | None = None
 
     def _start(self, count: int) -> Floats:
         return self._rng.normal(0, self.options.init_std_dev, (count, self.options.n_factors))
 
     def _epoch(self, by_user: Groups) -> None:
-        _descend(by_user, self._users, self._items, self._rules, None)
+        rate = self.options.lr_all
+        mean, bias_rate = (self._global_mean, rate) if self.options.biased else (0.0, 0.0)
+        constants = mean, bias_rate, rate, self.options.reg_all
+        _descend(by_user, self._users, self._items, constants, self._implicit)
 
     def _estimate_dense(self, users: Codes, items: Codes) -> Floats:
         products = self._products(users, items)
         if not self.options.biased:
             return products
         biases = or_zero(self._users.bias, users) + or_zero(self._items.bias, items)
-        return self._centre + biases + np.nan_to_num(products)
+        return self._global_mean + biases + np.nan_to_num(products)
 
 
 class MfOptions(SvdOptions):
@@ -67,15 +68,14 @@ class SvdPlusPlus(Svd):
     """`Svd` with p_u + sum(y_j) / sqrt(n) over the user's n items in place of p_u (Koren 2008)."""
 
     options_type = SvdPlusPlusOptions
+    surprise_class = "SVDpp"
+    quick_in_surprise = False
 
     def _train(self, by_user: Groups) -> None:
         self._implicit = self._start(len(self._items.bias))
         super()._train(by_user)
         for user, factors in enumerate(self._users.factors):
             factors += _implicit_sum(by_user, user, self._implicit)
-
-    def _epoch(self, by_user: Groups) -> None:
-        _descend(by_user, self._users, self._items, self._rules, self._implicit)
 
 
 @kernel
@@ -91,9 +91,9 @@ def _implicit_sum(by_user: Groups, user: int, implicit: Floats) -> Floats:
 @reordering_kernel
 def _descend(
     by_user: Groups,
-    users: Side,
-    items: Side,
-    rules: tuple[float, float, float, float],
+    users: Parameters,
+    items: Parameters,
+    constants: tuple[float, float, float, float],
     implicit: Floats | None,
 ) -> None:
     """One epoch.
@@ -101,7 +101,7 @@ def _descend(
     Each rating shrinks all of the user's y_j alike and adds one vector to all of them. So it is
     enough to follow their sum, and to write them back once for each user, not for each rating.
     """
-    mean, bias_rate, rate, regularisation = rules
+    mean, bias_rate, rate, regularisation = constants
     shrink = 1 - rate * regularisation
     for user in range(len(users.bias)):
         first, last, p = by_user.starts[user], by_user.starts[user + 1], users.factors[user]

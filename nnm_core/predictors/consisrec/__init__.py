@@ -9,7 +9,7 @@ from nnm_core import runtime
 from nnm_core.errors import InputError
 from nnm_core.predictors.consisrec.graph import Graph
 from nnm_core.predictors.dense import DensePredictor
-from nnm_core.predictors.protocol import Options
+from nnm_core.predictors.protocol import Options, star_units
 from nnm_core.ratings import Codes, Floats, Ratings
 
 MISSING = 'consisrec needs JAX, from the consisrec extra: pip install ".[consisrec]".'
@@ -52,14 +52,16 @@ class ConsisRec(DensePredictor):
             raise InputError(MISSING)
         super().__init__(options, seed)
 
+    def units(self, train: Ratings) -> tuple[float, float]:
+        """The network learns on 1 to 5, where a product of ReLUs can reach every rating."""
+        return star_units(train.scale)
+
     def _fit_dense(self, train: Ratings) -> None:
         from nnm_core.predictors.consisrec import network
 
         options, rng = self.options, np.random.default_rng(self.seed)
         self._graph = graph = Graph(train, options.neighbours, rng)
-        # The network learns on 1 to 5, where a product of ReLUs can reach every rating.
-        self._unit = train.scale.span / 4 or 1.0
-        stars = (1 + (train.values - train.scale.minimum) / self._unit).astype(np.float32)
+        stars = train.values.astype(np.float32)
         weights = network.start(graph.n_nodes, options.n_factors, float(stars.mean()), rng)
         state = network.OPTIMISER.init(weights)
 
@@ -72,8 +74,8 @@ class ConsisRec(DensePredictor):
                 order = np.resize(rng.permutation(len(train)), (batches, size))
                 for rows, rate in zip(order, of_epoch, strict=True):
                     pools = graph.around_ratings(rows, rng)
-                    rules = rate, options.reg_all, options.share
-                    weights, state = network.step(weights, state, pools, stars[rows], *rules)
+                    constants = rate, options.reg_all, options.share
+                    weights, state = network.step(weights, state, pools, stars[rows], *constants)
                 advance(1)
         self._weights = weights
 
@@ -85,4 +87,4 @@ class ConsisRec(DensePredictor):
             rows = np.arange(first, first + _ESTIMATED_AT_ONCE).clip(max=len(users) - 1)
             pools = self._graph.around_pairs(users[rows], items[rows])
             stars[rows] = network.estimate(self._weights, pools, self.options.share)
-        return self.scale.minimum + (stars - 1) * self._unit
+        return stars

@@ -19,8 +19,8 @@ class Pools(NamedTuple):
     neighbours: Codes
     relations: Codes
     filled: Mask
-    #: Gumbel noise. Added to log-probabilities, it makes the largest a sample without replacement.
-    luck: NDArray[np.float32]
+    #: Added to log-probabilities, it makes the largest a sample without replacement.
+    gumbel_noise: NDArray[np.float32]
 
 
 class Graph:
@@ -63,8 +63,8 @@ class Graph:
         return np.stack([users + 1, np.where(items < 0, 0, items + self._first_item)])
 
     def _pools(
-        self, nodes: Codes, places: Ints | Codes, filled: Mask, luck: NDArray[np.float32]
+        self, nodes: Codes, places: Ints | Codes, filled: Mask, gumbel_noise: NDArray[np.float32]
     ) -> Pools:
         edges = (self._starts[nodes][..., None] + places) * filled
         around = self._neighbours[edges], self._relations[edges]
-        return Pools(nodes, self._degrees[nodes], *around, filled, luck)
+        return Pools(nodes, self._degrees[nodes], *around, filled, gumbel_noise)

@@ -13,7 +13,7 @@ from jax.typing import ArrayLike
 from nnm_core.predictors.consisrec.graph import MOST_RELATIONS, Pools
 
 OPTIMISER = optax.scale_by_adam()
-_NEVER = -1e9
+_MASKED = -1e9
 _FEW_RATINGS = 100
 
 
@@ -54,7 +54,7 @@ def start(n_nodes: int, width: int, mean: float, rng: np.random.Generator) -> We
 
 def sample(odds: Array, filled: ArrayLike, share: float) -> Array:
     """Which places hold the `share` of a pool with the highest odds."""
-    odds = jnp.where(filled, odds, _NEVER)
+    odds = jnp.where(filled, odds, _MASKED)
     # Counting is much quicker than XLA's sort for pools this small.
     rank = (odds[..., None, :] > odds[..., None]).sum(-1)
     return (rank < share * jnp.sum(filled, -1, keepdims=True)) & jnp.asarray(filled)
@@ -65,13 +65,13 @@ def _forward(weights: Weights, pools: Pools, share: float) -> tuple[Array, Array
     own, around = weights.nodes[pools.nodes], weights.nodes[pools.neighbours]
     query = jax.nn.relu(jnp.hstack([own[0], own[1]]) @ weights.query + weights.query_bias)
     closeness = -jnp.square(around - query[:, None]).sum(-1)
-    sampled = sample(closeness + pools.luck, pools.filled, share)
+    sampled = sample(closeness + pools.gumbel_noise, pools.filled, share)
 
     of_relations = weights.relations @ weights.attention[1]
     scores = (around * weights.attention[0]).sum(-1) + of_relations[pools.relations]
     # Sampling has no gradient. This term is zero, and lends the query that of the attention.
     scores += closeness - jax.lax.stop_gradient(closeness)
-    attention = jax.nn.softmax(jnp.where(sampled, scores, _NEVER)) * sampled
+    attention = jax.nn.softmax(jnp.where(sampled, scores, _MASKED)) * sampled
     gathered = (attention[..., None] * around).sum(-2)
     sides = jax.nn.relu(jnp.concatenate([own, gathered], -1) @ weights.output + weights.output_bias)
     return (sides[0] * sides[1]).sum(-1), own
@@ -99,4 +99,4 @@ def step(
         return (jnp.square(estimates - stars) + regularisation * size).mean()
 
     directions, state = OPTIMISER.update(jax.grad(loss)(weights), state)
-    return jax.tree.map(lambda old, way: old - rate * way, weights, directions), state
+    return jax.tree.map(lambda old, direction: old - rate * direction, weights, directions), state
