@@ -6,7 +6,7 @@ import pytest
 CORE = Path(__file__).parents[1] / "nnm_core"
 LAYERS = """errors secrets settings runtime workers kernel database scale spelling ratings findings
 outcome sources predictors methods sequential evaluation summary pipeline store explain report
-papers jobs result api estimator __init__"""
+papers studies jobs result api estimator __init__"""
 
 
 def imported(path):

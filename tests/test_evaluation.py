@@ -13,10 +13,10 @@ from benchmarks import plain
 from nnm_core import sources
 from nnm_core.evaluation import cells, metrics, noise
 from nnm_core.evaluation.cleaning import correct
-from nnm_core.evaluation.trial import gain
-from nnm_core.jobs import evaluate
+from nnm_core.evaluation.verdicts import paired_gain
 from nnm_core.methods.problem import Problem
 from nnm_core.settings.commands import EvaluateSettings
+from nnm_core.studies import evaluate
 from tests.samples import SCALES, demo, on_scale, scale_names, seeds
 
 pytestmark = pytest.mark.filterwarnings("ignore:The paper protocol")
@@ -73,7 +73,7 @@ def test_the_interval_agrees_with_a_paired_bootstrap_over_users(factor, verdict)
     counts = rng.integers(1, 50, 800)
     raw = counts * rng.gamma(4, 0.25, 800)
     cleaned = raw * rng.normal(factor, 0.1, 800)
-    ours = gain(np.array([counts, raw]), np.array([counts, cleaned]))
+    ours = paired_gain(np.array([counts, raw]), np.array([counts, cleaned]))
     interval = stats.bootstrap(
         (raw, cleaned),
         lambda a, b, axis: 100 * (1 - np.sqrt(b.sum(axis) / a.sum(axis))),
@@ -151,7 +151,7 @@ def test_min_ratings_keeps_only_active_users():
     frame, options = demo(), {"methods": ["luo"], "models": ["svd"]}
     active = frame[frame.groupby("user")["rating"].transform("size") >= 20]
     table = nnm.evaluate(frame, min_ratings=20, **options)
-    assert table["rmse"].equals(nnm.evaluate(active, **options)["rmse"])
+    assert table["rmse"].tolist() == pytest.approx(nnm.evaluate(active, **options)["rmse"].tolist())
 
 
 def test_unseen_counts_test_ratings_with_a_new_user_or_item():

@@ -9,12 +9,14 @@ from nnm_core import sources
 from nnm_core.errors import InputError
 from nnm_core.evaluation import cleaning, grid
 from nnm_core.evaluation.cells import Cell
-from nnm_core.jobs import reproduce
+from nnm_core.evaluation.table import over_all_folds
 from nnm_core.methods.problem import Problem
 from nnm_core.papers import baldan, comparison, luo, quoted
 from nnm_core.ratings import Ratings
 from nnm_core.scale import Scale
 from nnm_core.settings.commands import EvaluateSettings, ReproduceSettings
+from nnm_core.studies import reproduce
+from nnm_core.workers import Workers
 from tests.samples import demo
 
 QUALITY = ["rmse", "mae", "ndcg", "precision", "recall", "f1"]
@@ -31,7 +33,7 @@ def run(paper, source, folder, models=None):
         source = folder / "ratings.csv"
     out = folder / "out"
     outcome = reproduce.run(paper, str(source), out, ReproduceSettings(models=models))
-    metrics = grid.overall(pd.read_parquet(out / "metrics.parquet"))
+    metrics = over_all_folds(pd.read_parquet(out / "metrics.parquet"))
     return outcome, metrics, (out / "report.html").read_text("utf-8")
 
 
@@ -119,8 +121,10 @@ def test_luos_counts_on_the_publishers_split(ml100k):
 
 def test_luos_gain_for_pcc_is_larger_on_the_pairs_that_it_covers(ml100k):
     # Out of the publisher's order, the split is a random one, as for the reference figures.
-    metrics = luo.measure(ml100k.take(np.arange(len(ml100k))[::-1]), ["pcc:k=60"], seed=0)
-    ours = grid.overall(metrics).query("protocol == 'holdout'").set_index(["pairs", "scheme"])
+    ratings = ml100k.take(np.arange(len(ml100k))[::-1])
+    plan = grid.Plan(ratings, luo.cells(ratings, ["pcc:k=60"], ReproduceSettings()), "")
+    metrics = luo.label(grid.summarise(grid.run_cells(plan, Workers())))
+    ours = over_all_folds(metrics).query("protocol == 'holdout'").set_index(["pairs", "scheme"])
     errors = ours.loc["all", "rmse"][["original", "luo"]].tolist()
     assert errors == pytest.approx([1.088, 1.072], abs=0.015)
     assert ours.loc[("all", "luo"), "gain"] == pytest.approx(1.5, abs=0.6)

@@ -2,10 +2,8 @@
 
 import hashlib
 import time
-import uuid
 from dataclasses import dataclass
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,7 @@ import pandas as pd
 
 from nnm_core.evaluation import cleaning, noise, splits
 from nnm_core.evaluation.metrics import average_precision
-from nnm_core.evaluation.trial import Trial, trial
+from nnm_core.evaluation.trial import Trial, for_many_fits, trial
 from nnm_core.findings import Findings
 from nnm_core.methods.problem import Problem
 from nnm_core.ratings import Mask, Ratings
@@ -34,10 +32,13 @@ class Cell:
     method: str
     #: One fold, or all of them under `paper`, where they share their cleaning.
     folds: tuple[int, ...]
+    #: Tells the cell from others of its method and folds, where a study has several grids.
+    label: str = ""
 
     @property
     def name(self) -> str:
-        return self.method + f", fold {self.folds[0] + 1}" * (self.settings.protocol == "kfold")
+        name = f"{self.label} {self.method}".strip()
+        return f"{name}, fold {self.folds[0] + 1}" if self.settings.protocol == "kfold" else name
 
     def key(self, fingerprint: str) -> str | None:
         """Names this cell's result on these ratings. None if it runs a user's own code."""
@@ -56,8 +57,8 @@ class Cell:
 
     def judge(self, train: Ratings, test: Ratings) -> dict[str, Trial]:
         """The keys become the `model` column."""
-        seed = self.settings.seed
-        return {model: trial(train, test, model, seed) for model in self.settings.models}
+        settings = for_many_fits(self.settings)
+        return {model: trial(train, test, model, settings) for model in settings.models}
 
     def run(self, ratings: Ratings) -> pd.DataFrame:
         """A row for each fold and model, and for the cell's controls."""
@@ -90,11 +91,10 @@ class Cell:
                     train, test = (given.take(m).with_values(values[m]) for m in (~tested, tested))
                 else:
                     train, test = given.with_values(values), ratings.take(tested)
-                for model, (errors, measures, fitting) in self.judge(train, test).items():
+                for model, result in self.judge(train, test).items():
                     where = {"method": str(name), "model": str(model), "fold": fold + 1}
-                    result = {"errors": errors.ravel(), "measures": measures, "fitting": fitting}
-                    rows.append(where | about | result)
-        return pd.DataFrame(rows)
+                    rows.append(where | about | {"trial": result.to_record()})
+        return pd.DataFrame(rows).assign(protocol=settings.protocol)
 
 
 def held_out(ratings: Ratings, settings: EvaluateSettings, fold: int) -> Mask:
@@ -103,14 +103,6 @@ def held_out(ratings: Ratings, settings: EvaluateSettings, fold: int) -> Mask:
     if settings.protocol == "holdout":
         return splits.at_random(len(ratings), settings.test_share, settings.seed)
     return splits.fold(len(ratings), fold, settings.folds, settings.seed)
-
-
-def run_to_file(cell: Cell, ratings: Ratings | Path, path: Path) -> None:
-    """Run a cell here or on a worker. The file appears only once it is whole."""
-    result = cell.run(Ratings.load(ratings) if isinstance(ratings, Path) else ratings)
-    partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
-    result.to_parquet(partial)
-    partial.replace(path)
 
 
 def _detection(findings: Findings, planted: Mask) -> dict[str, float]:

@@ -1,7 +1,6 @@
-"""Methods × models × folds, in parallel, with finished cells kept for a later attempt."""
+"""Methods × models × folds: plan the cells, run them side by side, and summarise them."""
 
 import uuid
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,24 +12,26 @@ import pandas as pd
 from nnm_core import predictors, runtime
 from nnm_core.database import read_table
 from nnm_core.errors import InputError
-from nnm_core.evaluation.cells import UNPLANTED, Cell, held_out, run_to_file
-from nnm_core.evaluation.table import pooled, to_table
+from nnm_core.evaluation.cells import UNPLANTED, Cell, held_out
+from nnm_core.evaluation.table import over_all_folds, pooled, to_table
 from nnm_core.evaluation.trial import Trial
 from nnm_core.ratings import Ratings
 from nnm_core.settings.commands import EvaluateSettings
+from nnm_core.workers import Workers
 
 OVERSTATED = (
     "The paper protocol cleans the test ratings too, which makes them easier to predict. "
     "These figures overstate the gain."
 )
 DETECTION = ("noise_precision", "noise_recall", "average_precision")
+overall = over_all_folds  # SHIM
 
 
-@dataclass(frozen=True)
-class Shelf:
-    """Where finished cells are kept, and the fingerprint of the source that they belong to."""
-
-    folder: Path
+@dataclass(frozen=True, eq=False)
+class Plan:
+    ratings: Ratings
+    cells: list[Cell]
+    #: Of the source. A finished cell is used again only on the same ratings.
     fingerprint: str
 
 
@@ -50,11 +51,8 @@ def active_users(ratings: Ratings, least: int) -> Ratings:
     return ratings.take(counts[ratings.users] >= least)
 
 
-def evaluate(
-    ratings: Ratings, settings: EvaluateSettings, shelf: Shelf | None = None
-) -> pd.DataFrame:
-    """Metrics for each method and model: over all folds (`fold` is null), and then fold by fold."""
-    ratings = active_users(ratings, settings.min_ratings)
+def cells(ratings: Ratings, settings: EvaluateSettings, label: str = "") -> list[Cell]:
+    """A cell for each fold and method, `none` included."""
     folds = range(settings.folds if settings.protocol in ("kfold", "paper") else 1)
     if not 0 < held_out(ratings, settings, folds[-1]).sum() < len(ratings):
         raise InputError(
@@ -63,68 +61,66 @@ def evaluate(
         )
     groups = [tuple(folds)] if settings.protocol == "paper" else [(fold,) for fold in folds]
     methods = dict.fromkeys(["none", *settings.methods])
-    cells = [Cell(settings, method, group) for method in methods for group in groups]
-    return run_cells(cells, ratings, shelf)
+    return [Cell(settings, method, group, label) for method in methods for group in groups]
 
 
-def run_cells(cells: Sequence[Cell], ratings: Ratings, shelf: Shelf | None) -> pd.DataFrame:
-    """The metrics of cells that share their settings, and that include those of `none`."""
-    settings = cells[0].settings
-    results = pd.concat(_run(cells, ratings, shelf), ignore_index=True)
+def run_cells(plan: Plan, workers: Workers, cache: Path | None = None) -> pd.DataFrame:
+    """The rows of all cells. Those that an earlier attempt left in `cache` do not run again."""
+    if cache is None:
+        done = workers.run({cell.name: partial(cell.run, plan.ratings) for cell in plan.cells})
+        return pd.concat(done, ignore_index=True)
 
+    cache.mkdir(exist_ok=True)
+    paths = [cache / f"{c.key(plan.fingerprint) or uuid.uuid4().hex}.parquet" for c in plan.cells]
+    ratings: Ratings | Path = plan.ratings
+    if workers.remote and (scratch := runtime.current().scratch):
+        ratings = plan.ratings.save(scratch / uuid.uuid4().hex)
+    jobs = {
+        cell.name: partial(_run_to_file, cell, ratings, path)
+        for cell, path in zip(plan.cells, paths, strict=True)
+        if not path.exists()
+    }
+    with runtime.progress("Cells", len(paths)) as advance:
+        advance(len(paths) - len(jobs))
+        for _ in workers.run(jobs):
+            advance(1)
+    return pd.concat([read_table(path).to_pandas() for path in paths], ignore_index=True)
+
+
+def summarise(results: pd.DataFrame) -> pd.DataFrame:
+    """Metrics for each method and model: over all folds (`fold` is null), and then fold by fold."""
     parts = [(None, results), *results.groupby("fold")]
-    rows = [row | {"fold": fold} for fold, part in parts for row in _summarise(part, settings)]
+    rows = [row | {"fold": fold} for fold, part in parts for row in _pooled_rows(part)]
     return to_table(rows).astype({"fold": "Int64"})
 
 
-def overall(metrics: pd.DataFrame) -> pd.DataFrame:
-    return metrics[metrics["fold"].isna()].drop(columns="fold")
+def evaluate(ratings: Ratings, settings: EvaluateSettings) -> pd.DataFrame:  # SHIM
+    ratings = active_users(ratings, settings.min_ratings)
+    return summarise(run_cells(Plan(ratings, cells(ratings, settings), ""), Workers()))
 
 
-def _run(cells: Sequence[Cell], ratings: Ratings, shelf: Shelf | None) -> list[pd.DataFrame]:
-    now = runtime.current()
-    if shelf is None:
-        return list(now.runner.spread({cell.name: partial(cell.run, ratings) for cell in cells}))
-
-    shelf.folder.mkdir(exist_ok=True)
-    paths = [
-        shelf.folder / f"{cell.key(shelf.fingerprint) or uuid.uuid4().hex}.parquet"
-        for cell in cells
-    ]
-    table: Ratings | Path = ratings
-    if now.runner.remote and now.scratch:
-        table = ratings.save(now.scratch / uuid.uuid4().hex)
-    jobs = {
-        cell.name: partial(run_to_file, cell, table, path)
-        for cell, path in zip(cells, paths, strict=True)
-        if not path.exists()
-    }
-    with runtime.progress("Cells", len(cells)) as advance:
-        advance(len(cells) - len(jobs))
-        for _ in now.runner.spread(jobs):
-            advance(1)
-    return [read_table(path).to_pandas() for path in paths]
+def _run_to_file(cell: Cell, ratings: Ratings | Path, path: Path) -> None:
+    """Run a cell here or on a worker. The file appears only once it is whole."""
+    result = cell.run(Ratings.load(ratings) if isinstance(ratings, Path) else ratings)
+    unfinished = path.with_suffix(f".{uuid.uuid4().hex}.partial")
+    result.to_parquet(unfinished)
+    unfinished.replace(path)
 
 
-def _summarise(results: pd.DataFrame, settings: EvaluateSettings) -> list[dict[str, Any]]:
-    groups = dict(list(results.groupby(["method", "model"], sort=False)))
-    trials = {
-        key: [Trial(r.errors.reshape(3, -1), r.measures, r.fitting) for r in group.itertuples()]
-        for key, group in groups.items()
-    }
+def _pooled_rows(results: pd.DataFrame) -> list[dict[str, Any]]:
+    groups = dict(list(results.groupby(["method", "model", "protocol"], sort=False)))
+    trials = {key: list(map(Trial.of_record, group["trial"])) for key, group in groups.items()}
     rows = {}
-    for (method, model), group in groups.items():
-        rows[method, model] = {
-            "method": method,
-            "model": model,
-            "protocol": settings.protocol,
+    for key, group in groups.items():
+        rows[key] = {
+            **dict(zip(("method", "model", "protocol"), key, strict=True)),
             "changed": round(group["changed"].mean()),
-            "seconds": (group["cleaning"] + group["fitting"]).mean(),
-            **pooled(trials["none", model], trials[method, model]),
+            "seconds": (group["cleaning"] + [each.seconds for each in trials[key]]).mean(),
+            **pooled(trials["none", *key[1:]], trials[key]),
             **{name: group[name].mean() for name in DETECTION if name in group},
         }
-    if settings.plant:
-        for (_, model), row in rows.items():
-            noisy, clean = rows["none", model]["rmse"], rows[UNPLANTED, model]["rmse"]
+    for (_, *judge), row in rows.items():
+        if (UNPLANTED, *judge) in rows:
+            noisy, clean = rows["none", *judge]["rmse"], rows[UNPLANTED, *judge]["rmse"]
             row["recovered"] = (noisy - row["rmse"]) / (noisy - clean) if noisy > clean else np.nan
     return list(rows.values())

@@ -37,6 +37,11 @@ def newest(ratings: Ratings, share: float) -> Mask:
     return ratings.times > np.quantile(ratings.times, 1 - share, method="lower")
 
 
+def seen(train: Ratings, test: Ratings) -> Mask:
+    """The test ratings whose user and item both have a training rating."""
+    return np.isin(test.users, train.users) & np.isin(test.items, train.items)
+
+
 def hold_out(ratings: Ratings, seed: int, purpose: str = "test") -> tuple[Ratings, Ratings]:
     """Four fifths to train on, and one fifth to test on."""
     held = at_random(len(ratings), 0.2, seed, purpose)

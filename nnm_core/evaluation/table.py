@@ -1,7 +1,6 @@
 """The table of metrics that the check and the evaluation both give."""
 
 from collections.abc import Sequence
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -16,22 +15,25 @@ COLUMNS = {
     **dict.fromkeys(("seconds", "gain", "gain_low", "gain_high"), "float64"),
     "verdict": "str",
     "unseen": "float64",
+    "engine": "str",
 }
 
 
 def pooled(raw: Sequence[Trial], cleaned: Sequence[Trial]) -> dict[str, Any]:
     """One model's metrics over all folds, and its gain against the `raw` trials."""
-    raw_errors, errors = (np.sum([t.errors for t in trials], axis=0) for trials in (raw, cleaned))
-    count, squared, absolute = errors.sum(axis=1)
-    means = {name: fmean(t.measures[name] for t in cleaned) for name in cleaned[0].measures}
-    precision, recall = means["precision"], means["recall"]
-    return {
-        "rmse": np.sqrt(squared / count),
-        "mae": absolute / count,
-        "f1": 2 * precision * recall / (precision + recall or 1),
-        **means,
-        **gain(raw_errors, errors)._asdict(),
-    }
+    before, after = Trial.pooled(raw), Trial.pooled(cleaned)
+    precision, recall = after.measures["precision"], after.measures["recall"]
+    row = {name: after.value(name) for name in after.sums} | after.measures
+    row["f1"] = 2 * precision * recall / (precision + recall or 1)
+    columns = row | gain(before, after).columns() | {"engine": after.engine}
+    if after.returning_sums:
+        columns |= {f"returning_{name}": after.returning.value(name) for name in after.sums}
+        columns |= gain(before.returning, after.returning).columns("returning_")
+    return columns
+
+
+def over_all_folds(metrics: pd.DataFrame) -> pd.DataFrame:
+    return metrics[metrics["fold"].isna()].drop(columns="fold")
 
 
 def to_table(rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
@@ -47,16 +49,17 @@ def readable(
     rows = []
     for _, of_model in metrics.groupby("model", sort=False):
         for row in of_model.to_dict("records"):
-            judged = row["method"] != "none"
-            interval = f"{row['gain_low']:+.2f} to {row['gain_high']:+.2f}"
-            rows.append(
-                {"model": row["model"], "method": row["method"]}
-                | {name.upper(): f"{row[name]:.4f}" for name in measures}
-                | {
-                    "changed": f"{row['changed']:,}",
-                    "gain": f"{row['gain']:+.2f}%" * judged,
-                    "95% interval": interval * (judged and not np.isnan(row["gain_low"])),
-                    "verdict": row["verdict"] * judged,
-                }
-            )
+            text = {"model": row["model"], "method": row["method"]}
+            text |= {name.upper(): f"{row[name]:.4f}" for name in measures}
+            text |= {
+                "changed": f"{row['changed']:,}",
+                "gain": "",
+                "95% interval": "",
+                "verdict": "",
+            }
+            if row["method"] != "none":
+                text |= {"gain": f"{row['gain']:+.2f}%", "verdict": row["verdict"]}
+                if not np.isnan(row["gain_low"]):
+                    text["95% interval"] = f"{row['gain_low']:+.2f} to {row['gain_high']:+.2f}"
+            rows.append(text)
     return rows

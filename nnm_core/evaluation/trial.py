@@ -1,95 +1,160 @@
-"""Train a model, test it, and compare it with the same model trained on other ratings."""
+"""Train a model and test it."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import Literal, NamedTuple
+from statistics import fmean
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from nnm_core import predictors, runtime
 from nnm_core.errors import InputError
+from nnm_core.evaluation import splits
 from nnm_core.evaluation.metrics import ranking
+from nnm_core.evaluation.verdicts import Gain, paired_gain
+from nnm_core.evaluation.verdicts import Verdict as Verdict
+from nnm_core.evaluation.verdicts import overall as overall
 from nnm_core.ratings import Floats, Ratings
+from nnm_core.settings.method import MethodOptions
 
-Verdict = Literal["helped", "hurt", "unclear"]
-# With fewer users than this, an interval says nothing.
-_LEAST_USERS = 5
-_NO_DIFFERENCE = 1e-9
+S = TypeVar("S", bound=MethodOptions)
+_SUMS = ("sums", "returning_sums")
 
 
-class Trial(NamedTuple):
-    #: Three rows, by user code: test ratings, their squared errors and their absolute errors.
-    errors: Floats
-    #: precision, recall, ndcg, and the share of test ratings with an unseen user or item.
+@dataclass(frozen=True, eq=False)
+class Trial:
+    #: What a gain goes by.
+    metric: str
+    #: For each metric two rows, by user code: a weight and a total. Their sums' ratio is its mean.
+    sums: dict[str, Floats]
+    #: Figures that have no interval: precision, recall, ndcg and unseen.
     measures: dict[str, float]
-    seconds: float
+    engine: str
+    seconds: float = 0.0
+    #: The same on the test ratings whose user and item were in training, if that was asked for.
+    returning_sums: dict[str, Floats] | None = None
 
+    @property
+    def errors(self) -> Self:  # SHIM
+        return self
 
-class Gain(NamedTuple):
-    """The percentage by which RMSE fell, with its 95% interval."""
+    @property
+    def returning(self) -> Self:
+        assert self.returning_sums is not None
+        return replace(self, sums=self.returning_sums, measures={}, returning_sums=None)
 
-    gain: float
-    gain_low: float
-    gain_high: float
-    verdict: Verdict
+    def value(self, name: str | None = None) -> float:
+        name = name or self.metric
+        weight, total = self.sums[name].sum(axis=1).tolist()
+        mean: float = total / weight if weight else np.nan
+        return float(np.sqrt(mean)) if name == "rmse" else mean
 
+    def to_record(self) -> dict[str, Any]:
+        """The fields, in a form that parquet can hold."""
+        flat = {name: _reshaped(getattr(self, name), -1) for name in _SUMS}
+        return vars(self) | flat
 
-def trial(train: Ratings, test: Ratings, model: str, seed: int) -> Trial:
-    if not len(train) or not len(test):
-        raise InputError(
-            f"There are {len(train):,} ratings to train on and {len(test):,} to test on, and a "
-            "model needs both. Use more ratings, another split, or a method that removes fewer."
+    @classmethod
+    def of_record(cls, record: dict[str, Any]) -> Self:
+        sums: dict[str, Any] = {name: _reshaped(record[name], 2, -1) for name in _SUMS}
+        return cls(**record | sums)
+
+    @classmethod
+    def pooled(cls, folds: Sequence[Self]) -> Self:
+        def added(parts: list[dict[str, Floats]]) -> dict[str, Floats]:
+            return {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
+
+        first, returning = folds[0], [each.returning_sums for each in folds if each.returning_sums]
+        return cls(
+            first.metric,
+            added([each.sums for each in folds]),
+            {name: fmean(each.measures[name] for each in folds) for name in first.measures},
+            "+".join(sorted({each.engine for each in folds})),
+            fmean(each.seconds for each in folds),
+            added(returning) if returning else None,
         )
+
+
+def for_many_fits(settings: S) -> S:
+    """These settings with the quicker engine, unless the user chose Surprise."""
+    engine: Any = getattr(settings, "engine", "compiled")  # SHIM
+    return settings.model_copy(update={"engine": predictors.for_many_fits(engine)})
+
+
+def fit(train: Ratings, model: str, settings: MethodOptions) -> predictors.Predictor:
+    if not len(train):
+        raise InputError(
+            f"No rating is left to train {model} on. Use more ratings, another split, or a method "
+            "that removes fewer."
+        )
+    engine: Any = getattr(settings, "engine", "compiled")  # SHIM
+    return predictors.build(model, settings.seed, engine).fit(train)
+
+
+def score(
+    fitted: predictors.Predictor,
+    train: Ratings,
+    test: Ratings,
+    settings: MethodOptions,
+    returning: bool = False,
+) -> Trial:
+    if not len(test):
+        raise InputError("No rating is left to test on. Use more ratings, or another split.")
+    estimates, seen = fitted.predict(test.pairs), splits.seen(train, test)
+    return Trial(
+        "rmse",
+        _errors(test, estimates),
+        {**ranking(test, estimates), "unseen": float(1 - seen.mean())},
+        fitted.engine,
+        returning_sums=_errors(test.take(seen), estimates[seen]) if returning else None,
+    )
+
+
+def trial(
+    train: Ratings, test: Ratings, model: str, settings: MethodOptions, returning: bool = False
+) -> Trial:
     started = time.perf_counter()
-    estimates = predictors.build(model, seed).fit(train).predict(test.pairs)
-    seconds = time.perf_counter() - started
-    misses = np.abs(estimates - test.values)
-    errors = [np.bincount(test.users, part, test.n_users) for part in (None, misses**2, misses)]
-    seen = np.isin(test.users, train.users) & np.isin(test.items, train.items)
-    measures = {**ranking(test, estimates), "unseen": float(1 - seen.mean())}
-    return Trial(np.array(errors, np.float64), measures, seconds)
+    scored = score(fit(train, model, settings), train, test, settings, returning)
+    return replace(scored, seconds=time.perf_counter() - started)
 
 
 def trials(
-    tables: Sequence[Ratings], test: Ratings, models: Sequence[str], seed: int
+    tables: Sequence[Ratings],
+    test: Ratings,
+    settings: Any,  # SHIM MethodOptions
+    models: Any = None,  # SHIM Sequence[str] | None
+    returning: bool = False,
 ) -> list[dict[str, Trial]]:
-    """Every model, trained on each of `tables`."""
-    distinct = list(dict.fromkeys(tables))
-    cases = list(product(distinct, models))
+    """Every model, trained on each of `tables`. By default the models are those of `settings`."""
+    if isinstance(models, int):  # SHIM
+        settings, models = MethodOptions(seed=models), settings
+    models = models or settings.models
+    cases = list(product(dict.fromkeys(tables), models))
+
+    def run(case: tuple[Ratings, str]) -> Trial:
+        return trial(case[0], test, case[1], settings, returning)
+
     results = {}
     with runtime.progress("Training models", len(cases)) as advance:
-        done = runtime.in_threads(lambda case: trial(case[0], test, case[1], seed), cases)
-        for case, result in zip(cases, done, strict=True):
+        for case, result in zip(cases, runtime.in_threads(run, cases), strict=True):
             results[case] = result
             advance(1)
     return [{model: results[table, model] for model in models} for table in tables]
 
 
-def gain(raw: Floats, cleaned: Floats) -> Gain:
-    """Compare two `Trial.errors`. The interval is paired, and takes users as the independent units.
-
-    It is the delta method on the logarithm of the ratio of mean squared errors, with Student's t.
-    """
-    from scipy.special import stdtrit
-
-    totals = raw[:2].sum(axis=1), cleaned[:2].sum(axis=1)
-    if not (totals[0][1] and totals[1][1]):
-        return Gain(0.0 if totals[0][1] == totals[1][1] else np.nan, np.nan, np.nan, "unclear")
-    ratio = np.log(totals[1][1] / totals[1][0]) - np.log(totals[0][1] / totals[0][0])
-    users = np.count_nonzero(raw[0] + cleaned[0])
-    margin = np.nan
-    if users >= _LEAST_USERS:
-        shares = cleaned[:2] / totals[1][:, None] - raw[:2] / totals[0][:, None]
-        variance = np.square(shares[1] - shares[0]).sum() * users / (users - 1)
-        margin = stdtrit(users - 1, 0.975) * np.sqrt(variance)
-    best, low, high = (100 * (1 - np.exp(np.add(ratio, [0, margin, -margin]) / 2))).tolist()
-    if low > _NO_DIFFERENCE:
-        return Gain(best, low, high, "helped")
-    return Gain(best, low, high, "hurt" if high < -_NO_DIFFERENCE else "unclear")
+def gain(raw: Trial, cleaned: Trial) -> Gain:
+    return paired_gain(raw.sums[raw.metric], cleaned.sums[raw.metric])
 
 
-def overall(verdicts: Iterable[str]) -> Verdict:
-    """Cleaning helped if it helped some model and hurt none."""
-    found = set(verdicts)
-    return "hurt" if "hurt" in found else "helped" if "helped" in found else "unclear"
+def _reshaped(sums: dict[str, Floats] | None, *shape: int) -> dict[str, Floats] | None:
+    return sums and {name: each.reshape(shape) for name, each in sums.items()}
+
+
+def _errors(test: Ratings, estimates: Floats) -> dict[str, Floats]:
+    misses = np.abs(estimates - test.values)
+    count, squared, absolute = (
+        np.bincount(test.users, part, test.n_users) for part in (None, misses**2, misses)
+    )
+    return {"rmse": np.array([count, squared], float), "mae": np.array([count, absolute], float)}

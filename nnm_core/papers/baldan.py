@@ -1,15 +1,16 @@
 """The experiment of Baldán, Yera and Martínez (2024): ten models, each cleaning for itself."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import pandas as pd
 
-from nnm_core import runtime
 from nnm_core.errors import InputError
 from nnm_core.evaluation import grid
+from nnm_core.evaluation.cells import Cell
 from nnm_core.papers import quoted
 from nnm_core.ratings import Ratings
-from nnm_core.settings.commands import EvaluateSettings, Protocol
+from nnm_core.settings.commands import EvaluateSettings, Protocol, ReproduceSettings
 
 MODELS = (
     *("baseline", "co-clustering", "knn-baseline", "knn-basic", "knn-means"),
@@ -29,28 +30,32 @@ def schemes(model: str, dataset: str | None) -> dict[str, str]:
         **{f"seqk{last}": f"mode=seq-p,last={last},warmup={WARMUP}," for last in (7, 9, 11)},
     }
     # Half stars would otherwise be cut at 2 and 3.5.
-    cuts = "thresholds=2/4," * (dataset == quoted.LAST_MILLION)
+    cuts = "thresholds=2/4," if dataset == quoted.LAST_MILLION else ""
     cleanings = {name: f"yera:{mode}{cuts}predictor={model}" for name, mode in modes.items()}
     return {"no": "none", **cleanings}
 
 
-def measure(
-    ratings: Ratings, models: Sequence[str], seed: int, shelf: grid.Shelf | None = None
-) -> pd.DataFrame:
+def cells(ratings: Ratings, models: Sequence[str], settings: ReproduceSettings) -> list[Cell]:
     """Five folds, the same under both protocols."""
     _require_weeks(ratings)
-    dataset, parts = quoted.recognise(ratings), []
-    with runtime.progress("Models", len(models)) as advance:
-        for model in models:
-            names = {method: name for name, method in schemes(model, dataset).items()}
-            for protocol in _PROTOCOLS:
-                settings = EvaluateSettings(
-                    methods=list(names), models=[model], protocol=protocol, seed=seed
-                )
-                metrics = grid.evaluate(ratings, settings, shelf)
-                parts.append(metrics.assign(scheme=metrics["method"].map(names)))
-            advance(1)
-    return pd.concat(parts, ignore_index=True)
+    dataset, planned = quoted.recognise(ratings), []
+    shared = settings.model_dump(include={"seed", "engine"})
+    for model, protocol in product(models, _PROTOCOLS):
+        methods = list(schemes(model, dataset).values())
+        one = EvaluateSettings(methods=methods, models=[model], protocol=protocol, **shared)
+        planned += grid.cells(ratings, one, label=f"{model} {protocol}")
+    return planned
+
+
+def label(metrics: pd.DataFrame, ratings: Ratings) -> pd.DataFrame:
+    """Add `scheme`, the paper's name for each method."""
+    dataset = quoted.recognise(ratings)
+    names = {
+        method: name
+        for model in metrics["model"].unique()
+        for name, method in schemes(model, dataset).items()
+    }
+    return metrics.assign(scheme=metrics["method"].map(names))
 
 
 def _require_weeks(ratings: Ratings) -> None:

@@ -1,10 +1,7 @@
 """Baldán's Tables 6 to 9 and Figures 4 to 9, beside our measurements."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
-from nnm_core.evaluation import grid
 from nnm_core.papers import baldan, comparison, quoted
 from nnm_core.papers.comparison import CHARTED, CLEANED, PRINTED, UNTOUCHED, side_by_side, span
 from nnm_core.ratings import Ratings
@@ -17,7 +14,7 @@ _CITATION = (
     "recommender systems over time-related information."
 )
 _GROUPS = {
-    "Errors": ("rmse", "mae"),
+    "Errors": ("rmse", "mae", "gain"),
     "Ranking": ("ndcg", "precision", "recall", "f1"),
     "Changed ratings and time": ("changed", "seconds"),
 }
@@ -41,26 +38,22 @@ _SEQK = (
 )
 
 
-def reproduce(
-    name: str, ratings: Ratings, models: Sequence[str], seed: int, shelf: grid.Shelf
-) -> comparison.Reproduction:
-    metrics, dataset = baldan.measure(ratings, models, seed, shelf), quoted.recognise(ratings)
+def describe(name: str, ratings: Ratings, metrics: pd.DataFrame) -> comparison.Reproduction:
+    dataset = quoted.recognise(ratings)
     index = ["model", "scheme"]
     ours = comparison.measured(metrics, index)
     columns = {PRINTED: quoted.printed("baldan2024-results", dataset).set_index(index), **ours}
     gains = {origin: comparison.gains("Gain", frame, origin) for origin, frame in ours.items()}
-    results = [
-        side_by_side(title, columns, (*measures, *["gain"] * (title == "Errors")))
-        for title, measures in _GROUPS.items()
-    ]
+    results: list[Block] = [side_by_side(t, columns, each) for t, each in _GROUPS.items()]
+    if len(columns[PRINTED]):
+        results.insert(0, _SEQK)
+    set_up = _SET_UP + _NORMAL if "normal" in set(metrics["model"]) else _SET_UP
     sections = [
-        Section(
-            "", [_SET_UP + _NORMAL * ("normal" in models), _PROTOCOL, Caveat(comparison.CAVEAT)]
-        ),
+        Section("", [set_up, _PROTOCOL, Caveat(comparison.CAVEAT)]),
         Section("Gain against no cleaning", list(gains.values())),
         Section("Errors, time and changed ratings (Figures 4 to 9)", _figures(ours)),
         Section("How much seq improves on nn (Tables 7 and 9)", _improvements(ours, dataset)),
-        Section("All results (Tables 6 and 8)", [*[_SEQK] * bool(len(columns[PRINTED])), *results]),
+        Section("All results (Tables 6 and 8)", results),
         Section("Source of the printed figures", [_CITATION]),
     ]
     subtitle = comparison.subtitle(name, ratings, has_printed=bool(len(columns[PRINTED])))

@@ -2,19 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import pandas as pd
 
-from nnm_core.errors import InputError
-from nnm_core.evaluation import grid
+from nnm_core.evaluation.table import over_all_folds
 from nnm_core.ratings import Ratings
 from nnm_core.report import charts
 from nnm_core.report.canvas import PALETTE, Chart, Frame
-from nnm_core.report.page import Caveat, Page, Section, Table
+from nnm_core.report.page import Page, Table
 from nnm_core.report.rendering import figure
-from nnm_core.settings.base import hint
-from nnm_core.settings.names import split
 
 PRINTED = "Printed in the paper"
 CLEANED = "Ours, test ratings cleaned too (overstates the gain)"
@@ -39,40 +35,22 @@ _LESS_IS_BETTER = ("rmse", "mae", "changed", "seconds")
 
 @dataclass(frozen=True)
 class Reproduction:
-    #: As `grid.evaluate` gives them, and `scheme`: the short name of each method.
+    #: As `grid.summarise` gives them, and `scheme`: the short name of each method.
     metrics: pd.DataFrame
     page: Page
     #: The main table and chart, for the terminal and the run history.
     summary: list[dict[str, str]]
     chart: Chart
 
-    def write(self, folder: Path, notes: Sequence[str]) -> None:
-        caveats = self.metrics["protocol"].map({"paper": CAVEAT})
-        self.metrics.assign(note=caveats).to_parquet(folder / "metrics.parquet", index=False)
-        sections = [Section("", [Caveat(note) for note in notes]), *self.page.sections]
-        replace(self.page, sections=sections).write(folder)
-        self.page.write_charts(folder)
-
-
-def chosen(models: Sequence[str] | None, of_paper: Sequence[str]) -> list[str]:
-    """The models to run: all the paper's, or those of them that were asked for."""
-    for name in (split(model)[0] for model in models or ()):
-        if name not in of_paper:
-            raise InputError(
-                f"This paper does not use the model {name!r}. {hint(name, of_paper)} "
-                "`nnm evaluate` takes any model."
-            )
-    return list(dict.fromkeys(models or of_paper))
-
 
 def measured(metrics: pd.DataFrame, index: Sequence[str]) -> dict[str, pd.DataFrame]:
     """Our two columns, over all folds."""
-    overall = grid.overall(metrics)
-    overall["gain"] = overall["gain"].mask(overall["method"] == "none")
-    by_model = pd.factorize(overall["model"])[0].argsort(kind="stable")
-    overall = overall.iloc[by_model].set_index(list(index))
-    cleaned = overall["protocol"] == "paper"
-    return {CLEANED: overall[cleaned], UNTOUCHED: overall[~cleaned]}
+    ours = over_all_folds(metrics)
+    ours = ours.assign(gain=ours["gain"].mask(ours["method"] == "none"))
+    by_model = pd.factorize(ours["model"])[0].argsort(kind="stable")
+    ours = ours.iloc[by_model].set_index(list(index))
+    cleaned = ours["protocol"] == "paper"
+    return {CLEANED: ours[cleaned], UNTOUCHED: ours[~cleaned]}
 
 
 def improvement(
@@ -113,7 +91,7 @@ def summary(columns: Mapping[str, pd.DataFrame]) -> list[dict[str, str]]:
     return [
         {"model": model, "method": scheme}
         | {label: figure(rmse[model, scheme], ".4f") for label, rmse in errors.items()}
-        | {"verdict": row["verdict"] * (row["method"] != "none")}
+        | {"verdict": "" if row["method"] == "none" else row["verdict"]}
         for (model, scheme), row in ours.iterrows()
     ]
 
@@ -141,4 +119,4 @@ def span(gains: pd.Series) -> str:
 
 def subtitle(name: str, ratings: Ratings, has_printed: bool) -> str:
     unknown = " This is not one of the paper's data sets, so no printed figures are shown."
-    return f"{name}: {len(ratings):,} ratings.{unknown * (not has_printed)}"
+    return f"{name}: {len(ratings):,} ratings.{'' if has_printed else unknown}"

@@ -1,7 +1,9 @@
 """The experiment of Luo et al. (2023): one 80/20 split of the users with 20 or more ratings."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,13 +12,13 @@ from nnm_core import predictors
 from nnm_core.errors import InputError
 from nnm_core.evaluation import cleaning, grid, splits
 from nnm_core.evaluation.cells import Cell
-from nnm_core.evaluation.trial import Trial, trial
+from nnm_core.evaluation.trial import Trial, fit, for_many_fits, score
 from nnm_core.methods.classes import NAMES
 from nnm_core.methods.problem import Problem
 from nnm_core.papers import quoted
 from nnm_core.predictors.pcc import Pcc
 from nnm_core.ratings import Mask, Ratings
-from nnm_core.settings.commands import EvaluateSettings, Protocol
+from nnm_core.settings.commands import EvaluateSettings, Protocol, ReproduceSettings
 from nnm_core.settings.names import split
 
 MODELS = ("pcc", "mf", "consisrec")
@@ -36,19 +38,23 @@ class LuoCell(Cell):
         return held_out(ratings, self.settings.seed)
 
     def judge(self, train: Ratings, test: Ratings) -> dict[str, Trial]:
-        trials, seed = super().judge(train, test), self.settings.seed
-        for model in self.settings.models:
-            trials[model].measures["coverage"] = 1.0
-            if isinstance(predictor := predictors.build(model, seed), Pcc):
-                covered = predictor.fit(train).covers(test.pairs)
-                if not covered.any():
+        settings, results = for_many_fits(self.settings), {}
+        for model in settings.models:
+            started = time.perf_counter()
+            fitted = fit(train, model, settings)
+            parts = {model: test}
+            if isinstance(fitted, Pcc):
+                parts[model + _COVERED] = test.take(fitted.covers(test.pairs))
+            for name, part in parts.items():
+                if not len(part):
                     raise InputError(
                         f"With {model}, no neighbour rated any test item: the users have too "
                         "little in common. Use more ratings, or --model mf."
                     )
-                trials[model + _COVERED] = trial(train, test.take(covered), model, seed)
-                trials[model + _COVERED].measures["coverage"] = float(covered.mean())
-        return trials
+                result = score(fitted, train, part, settings)
+                result.measures["coverage"] = len(part) / len(test)
+                results[name] = replace(result, seconds=time.perf_counter() - started)
+        return results
 
 
 def participants(ratings: Ratings) -> Ratings:
@@ -85,26 +91,26 @@ def count(ratings: Ratings) -> pd.DataFrame:
     return pd.DataFrame(counts, pd.Index(classes, name="counted"), NAMES)
 
 
-def measure(
-    ratings: Ratings, models: Sequence[str], seed: int, shelf: grid.Shelf | None = None
-) -> pd.DataFrame:
-    """pcc after each cleaning and for each number of neighbours; the other models after luo.
-
-    `pairs` is `covered` where only the test ratings that some neighbour rated are counted.
-    """
+def cells(ratings: Ratings, models: Sequence[str], settings: ReproduceSettings) -> list[Cell]:
+    """pcc after each cleaning and for each number of neighbours; the other models after luo."""
     sweep = [f"pcc:k={k}" for k in NEIGHBOURS]
     models = list(dict.fromkeys(each for m in models for each in (sweep if m == "pcc" else [m])))
     by_neighbours = [model for model in models if split(model)[0] == "pcc"]
-    learning = [model for model in models if model not in by_neighbours]
-    plans = [(by_neighbours, ("none", "yera", "bag", "luo")), (learning, ("none", "luo"))]
-    parts = []
-    for protocol in _PROTOCOLS:
-        for judges, cleanings in plans:
-            if judges:
-                settings = EvaluateSettings(models=judges, protocol=protocol, seed=seed)
-                cells = [LuoCell(settings, method, (0,)) for method in cleanings]
-                parts.append(grid.run_cells(cells, ratings, shelf))
-    metrics = pd.concat(parts, ignore_index=True)
+    groups = {
+        "pcc": (by_neighbours, ("none", "yera", "bag", "luo")),
+        "learning": ([model for model in models if model not in by_neighbours], ("none", "luo")),
+    }
+    shared = settings.model_dump(include={"seed", "engine"})
+    planned: list[Cell] = []
+    for protocol, (kind, (judges, methods)) in product(_PROTOCOLS, groups.items()):
+        if judges:
+            one = EvaluateSettings(models=judges, protocol=protocol, **shared)
+            planned += [LuoCell(one, method, (0,), f"{kind} {protocol}") for method in methods]
+    return planned
+
+
+def label(metrics: pd.DataFrame) -> pd.DataFrame:
+    """`pairs` is `covered` where only the test ratings that some neighbour rated are counted."""
     return metrics.assign(
         model=metrics["model"].str.removesuffix(_COVERED),
         scheme=metrics["method"].replace("none", "original"),

@@ -1,11 +1,8 @@
 """Luo's Figures 2 to 10 and Table 7, beside our measurements."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
-from nnm_core import runtime
-from nnm_core.evaluation import grid
+from nnm_core.evaluation.table import over_all_folds
 from nnm_core.methods.classes import NAMES
 from nnm_core.papers import comparison, luo, quoted
 from nnm_core.papers.comparison import CHARTED, CLEANED, PRINTED, UNTOUCHED, side_by_side, span
@@ -40,14 +37,10 @@ _COVERAGE = (
 )
 
 
-def reproduce(
-    name: str, ratings: Ratings, models: Sequence[str], seed: int, shelf: grid.Shelf
+def describe(
+    name: str, ratings: Ratings, metrics: pd.DataFrame, seed: int
 ) -> comparison.Reproduction:
-    ratings = luo.participants(ratings)
-    dataset, step = quoted.recognise(ratings), runtime.current().runner.step
-    counts = step("count classes", lambda: _counts(ratings, seed, dataset))
-    metrics = luo.measure(ratings, models, seed, shelf)
-
+    dataset = quoted.recognise(ratings)
     index, by_neighbours = ["model", "scheme"], metrics["neighbours"].notna()
     printed = quoted.printed("luo2023-results", dataset).set_index(index)
     learning = {PRINTED: printed, **comparison.measured(metrics[~by_neighbours], index)}
@@ -56,11 +49,11 @@ def reproduce(
     gains = {o: comparison.gains("Gain from luo", frame, o) for o, frame in of_luo.items()}
     split = "GroupLens's split u1" if luo.has_publishers_split(ratings) else "a random split"
     set_up = f"Users with {luo.LEAST_RATINGS} or more ratings; {split}, 80/20. {_PROTOCOL}"
-    table_7 = [side_by_side("", learning, (*_MEASURES, "gain"))] * (not by_neighbours.all())
+    table_7 = [] if by_neighbours.all() else [side_by_side("", learning, (*_MEASURES, "gain"))]
     sections = [
         Section("", [set_up, Caveat(comparison.CAVEAT)]),
         Section("Gain against no cleaning, on all test pairs", list(gains.values())),
-        Section("Classes and corrections (Figures 2 to 4)", counts),
+        Section("Classes and corrections (Figures 2 to 4)", _counts(ratings, seed, dataset)),
         Section("Learning models (Table 7)", table_7),
         *(_neighbours(metrics[by_neighbours], dataset) if by_neighbours.any() else ()),
         Section("Source of the printed figures", [_CITATION]),
@@ -73,7 +66,7 @@ def reproduce(
 
 
 def _lead(metrics: pd.DataFrame) -> str:
-    results = grid.overall(metrics).query("protocol != 'paper' and method == 'luo'")
+    results = over_all_folds(metrics).query("protocol != 'paper' and method == 'luo'")
     covered = results["pairs"].map({"all": "", "covered": " on the pairs that it can predict"})
     judges = results["model"].str.partition(":")[0] + covered
     gains = results["gain"].groupby(judges, sort=False).agg(span)
@@ -99,7 +92,7 @@ def _counts(ratings: Ratings, seed: int, dataset: str | None) -> list[Block]:
     ]
     swapped = " It appears to print the low and the medium items the other way round."
     return [
-        _COUNTS + swapped * (dataset == quoted.ML_100K),
+        _COUNTS + swapped if dataset == quoted.ML_100K else _COUNTS,
         side_by_side("", columns, NAMES, ",.0f"),
         *bars,
     ]

@@ -1,0 +1,1 @@
+"""The stages of `nnm evaluate` and `nnm reproduce`, and their order without Prefect."""

@@ -1,0 +1,94 @@
+"""`nnm reproduce`: repeat a paper's experiments."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from nnm_core import predictors, sources
+from nnm_core.errors import InputError
+from nnm_core.evaluation import grid
+from nnm_core.papers import baldan, baldan_page, comparison, luo, luo_page
+from nnm_core.predictors import consisrec
+from nnm_core.report.page import Caveat, Section
+from nnm_core.settings.base import hint
+from nnm_core.settings.commands import ReproduceSettings
+from nnm_core.settings.names import split
+from nnm_core.studies.output import Study, StudyFolder, opened, publish
+from nnm_core.workers import Workers
+
+Paper = Literal["luo2023", "baldan2024"]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    paper: Paper
+    models: list[str]
+    notes: list[str]
+    settings: ReproduceSettings
+
+
+def run(
+    paper: Paper,
+    source: str,
+    out: Path,
+    settings: ReproduceSettings,
+    workers: Workers | None = None,
+) -> Study:
+    """The `reproduce` flow, without Prefect."""
+    experiment = set_up(paper, settings)
+    with opened(out, settings) as folder:
+        table = sources.read(sources.fetch(source, settings), settings, out)
+        planned = plan(table, experiment)
+        results = grid.run_cells(planned, workers or Workers(), folder.cells)
+        metrics = grid.summarise(results)
+        return publish(report(table.name, planned, metrics, experiment, folder), folder, source)
+
+
+def set_up(paper: Paper, settings: ReproduceSettings) -> Experiment:
+    """All the paper's models, or those of them that were asked for."""
+    of_paper = luo.MODELS if paper == "luo2023" else baldan.MODELS
+    models, notes = list(dict.fromkeys(settings.models or of_paper)), []
+    if not settings.models and "consisrec" in models and not consisrec.is_installed():
+        models.remove("consisrec")
+        notes.append(f"One model is left out: {consisrec.MISSING}")
+    for model in models:
+        if (name := split(model)[0]) not in of_paper:
+            raise InputError(
+                f"This paper does not use the model {name!r}. {hint(name, of_paper)} "
+                "`nnm evaluate` takes any model."
+            )
+        predictors.build(model)
+    return Experiment(paper, models, notes, settings)
+
+
+def plan(table: sources.Table, experiment: Experiment) -> grid.Plan:
+    ratings, cells = table.arrays(), baldan.cells
+    if experiment.paper == "luo2023":
+        ratings, cells = luo.participants(ratings), luo.cells
+    planned = cells(ratings, experiment.models, experiment.settings)
+    return grid.Plan(ratings, planned, table.fingerprint)
+
+
+def report(
+    source: str, plan: grid.Plan, metrics: pd.DataFrame, experiment: Experiment, folder: StudyFolder
+) -> Study:
+    if experiment.paper == "luo2023":
+        result = luo_page.describe(
+            source, plan.ratings, luo.label(metrics), experiment.settings.seed
+        )
+    else:
+        result = baldan_page.describe(source, plan.ratings, baldan.label(metrics, plan.ratings))
+    page, notes = result.page, experiment.notes
+    sections = [Section("", [Caveat(note) for note in notes]), *page.sections]
+    replace(page, sections=sections).write(folder.staged)
+    page.write_charts(folder.staged)
+    written = f"Wrote metrics.parquet, report.html and the charts in {folder.out}"
+    return Study(
+        [page.subtitle, *notes, page.lead, comparison.CAVEAT, written],
+        result.summary,
+        lambda: result.chart.svg().encode(),
+        path=folder.out,
+        metrics=result.metrics.assign(note=metrics["protocol"].map({"paper": comparison.CAVEAT})),
+    )
