@@ -72,6 +72,7 @@ _NAMES = {
         "time reviewtime updatedat dateadded submittedat",
     ),
 }
+_MATRIX = "For a user × item matrix, pandas.melt gives the one row for each rating that nnm needs."
 _DEFAULT_NAMES = ("user", "item", "rating", "timestamp")
 
 
@@ -102,9 +103,7 @@ def gives_positions(settings: SourceSettings) -> bool:
 
 def check_width(width: int, file: str) -> None:
     if width > limits.COLUMNS:
-        raise InputError(
-            f"{file} has {width:,} columns; the limit is {limits.COLUMNS:,}. {_MATRIX}"
-        )
+        raise InputError(f"{file} has {width:,} columns; the limit is {limits.COLUMNS:,}.")
 
 
 def find_columns(
@@ -131,7 +130,7 @@ def find_columns(
     user, item, rating = found["user"], found["item"], found["rating"]
     if user is None or item is None or (need_rating and rating is None):
         lacking = [role for role in ("user", "item", "rating") if found[role] is None]
-        raise InputError(_what_it_is(labels, lacking))
+        raise InputError(_not_found(labels, lacking))
     return Positions(user, item, rating, found["time"])
 
 
@@ -169,31 +168,15 @@ def _by_name(role: str, labels: list[object], free: list[int]) -> int | None:
     return None
 
 
-_MATRIX = (
-    "This may be a user × item matrix. nnm needs one row for each rating: user, item, rating "
-    "(pandas.melt makes them)."
-)
-
-
-def _what_it_is(labels: list[object], lacking: list[str]) -> str:
+def _not_found(labels: list[object], lacking: list[str]) -> str:
     flags = ", ".join(f"--{role}-column" for role in lacking)
-    shown = ", ".join(repr(label)[:40] for label in labels[:12]) + " …" * (len(labels) > 12)
+    if is_unnamed(labels) and len(labels) < 3:
+        return f"A rating needs 3 columns, but there are {len(labels)}, as in a list of clicks."
     if is_unnamed(labels):
-        if len(labels) > len(_DEFAULT_NAMES):
-            return (
-                f"There is no header, and there are {len(labels)} columns. Say which is which "
-                f"with {flags} and --time-column, as positions from 1. {_MATRIX}"
-            )
-        guess = " Two look like clicks or purchases, with no ratings." * (len(labels) == 2)
-        return f"A user, an item and a rating need 3 columns, but there are {len(labels)}.{guess}"
-    guess = ""
-    if lacking == ["user"]:
-        guess = " This looks like one person's export; finding noise takes many users' ratings."
-    elif lacking == ["rating"]:
-        guess = " This looks like clicks or purchases, which have no ratings to correct."
-    elif "rating" in lacking and len(lacking) > 1 and len(labels) > 3:
-        guess = f" {_MATRIX}"
-    return (
-        f"Found no {' or '.join(lacking)} column among {shown}.{guess} "
-        f"If it is there under another name, give {flags}."
-    )
+        return f"There are {len(labels)} columns and no header. Give {flags} as positions from 1."
+    shown = ", ".join(repr(label)[:40] for label in labels[:12])
+    kind = {
+        "user": " In one person's export, there is no noise to find.",
+        "rating": " Mere clicks or purchases have no ratings to correct.",
+    }.get(" ".join(lacking), f" {_MATRIX}")
+    return f"Found no {' or '.join(lacking)} column among {shown}. Name it with {flags}.{kind}"

@@ -1,11 +1,14 @@
 """Rows as a reader found them, and where each came from."""
 
 import mmap
+import shutil
 import tempfile
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -13,7 +16,7 @@ import pyarrow as pa
 
 from nnm_core import runtime
 from nnm_core.ratings import Ints, Mask
-from nnm_core.sources import values
+from nnm_core.spelling import as_text
 
 REJECTED = pa.schema(
     {"file": pa.string(), "line": pa.int64(), "text": pa.string(), "reason": pa.string()}
@@ -79,18 +82,18 @@ class Raw:
         (part,) = self.parts
         lines = part.lines
         part = replace(part, size=wanted.sum(), lines=lambda at: lines(np.flatnonzero(wanted)[at]))
-        return replace(self, rows=keep(self.rows, wanted), parts=[part])
+        return replace(self, rows=filtered(self.rows, wanted), parts=[part])
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=[*notes, *self.notes])
 
 
-def rejections(file: str, lines: Sequence[int], texts: Sequence[str], why: list[str]) -> pa.Table:
+def broken_lines(file: str, lines: Sequence[int], texts: Sequence[str], why: list[str]) -> pa.Table:
     return pa.table([[file] * len(lines), lines, texts, why], schema=REJECTED)
 
 
-def hold(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
-    """Collect batches in memory or, under a memory limit, in a mapped file with no name."""
+def collect(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
+    """Hold batches in memory or, under a memory limit, in a mapped file with no name."""
     now, batches = runtime.current(), iter(batches)
     first, size = [], 0
     for batch in batches:
@@ -114,28 +117,34 @@ def stack(tables: list[pa.Table], textual: bool = False) -> pa.Table:
     for table in tables:
         for column in table.schema:
             fields.setdefault(column.name, []).append(pa.schema([column]))
-    as_text = set(fields) if textual else set()
+    texts = set(fields) if textual else set()
     for name, schemas in fields.items():
         try:
             pa.unify_schemas(schemas, promote_options="permissive")
         except pa.ArrowException:
-            as_text.add(name)
+            texts.add(name)
     alike = [
-        pa.table(
-            {n: values.as_text(table[n]) if n in as_text else table[n] for n in table.column_names}
-        )
+        pa.table({n: as_text(table[n]) if n in texts else table[n] for n in table.column_names})
         for table in tables
     ]
     return pa.concat_tables(alike, promote_options="permissive")
 
 
-def keep(table: pa.Table, wanted: Mask) -> pa.Table:
-    if wanted.all():
+def filtered(table: pa.Table, wanted: Mask) -> pa.Table:
+    if wanted.all() or not table.num_columns:
         return table
     batches = table.to_batches(BATCH_ROWS)
     masks = np.split(wanted, np.cumsum([len(batch) for batch in batches], dtype=np.int64))
     kept = (batch.filter(mask) for batch, mask in zip(batches, masks, strict=False))
-    return hold(kept, table.schema)
+    return collect(kept, table.schema)
+
+
+class TemporaryFile:
+    """A path in the scratch folder. What is written there goes when this object does."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="nnm-", dir=runtime.current().scratch), "copy")
+        weakref.finalize(self, shutil.rmtree, self.path.parent, ignore_errors=True)
 
 
 def distinct_names(labels: Iterable[object]) -> list[str]:

@@ -1,10 +1,9 @@
 """The validated table that every source becomes."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -29,13 +28,12 @@ class Table:
     notes: list[str]
     #: The accepted rows, with the source's own columns.
     rows: pa.Table = field(repr=False)
-    #: The same rows as user, item, rating and, if there is one, time in seconds.
-    core: pa.Table = field(repr=False)
+    ratings: Ratings = field(repr=False)
     #: The same rows of a source that is a DataFrame.
     frame: pd.DataFrame | None = field(repr=False)
 
     def __len__(self) -> int:
-        return len(self.core)
+        return len(self.ratings)
 
     @property
     def source_rows(self) -> int:
@@ -50,11 +48,18 @@ class Table:
         digests = b"".join(runtime.in_threads(_digest, batches))
         return hashlib.sha256(ascii(schema).encode() + digests).hexdigest()
 
+    @cached_property
+    def core(self) -> pa.Table:
+        """The accepted rows as user, item, rating and, if there is one, time in seconds."""
+        users, items = (values.plain(self.rows[n]) for n in (self.columns.user, self.columns.item))
+        core = pa.table({"user": users, "item": items, "rating": self.ratings.values})
+        return core.append_column("time", [self.ratings.times]) if self.columns.time else core
+
     def sql(self) -> DuckDBPyConnection:
         return self._database
 
     def arrays(self) -> Ratings:
-        return self._arrays
+        return replace(self.ratings, scale=self.scale)
 
     def batches(self) -> pa.RecordBatchReader:
         pieces = (self.rows.slice(start, BATCH_ROWS) for start in range(0, len(self), BATCH_ROWS))
@@ -72,7 +77,7 @@ class Table:
         if self.frame is not None:
             frame = self.frame.copy(deep=False)
             position = self.rows.column_names.index(self.columns.rating)
-            frame.isetitem(position, np.array(self.core["rating"]))
+            frame.isetitem(position, self.ratings.values.copy())
             return frame
         frame = self.rows.to_pandas()
         for name, column in zip(self.rows.column_names, self.rows.columns, strict=True):
@@ -81,28 +86,8 @@ class Table:
         return frame
 
     @cached_property
-    def _arrays(self) -> Ratings:
-        sides = runtime.in_threads(values.encode, (self.core["user"], self.core["item"]))
-        (users, user_ids), (items, item_ids) = sides
-        ratings, *times = runtime.in_threads(_copy, self.core.columns[2:])
-        return Ratings(
-            users=users,
-            items=items,
-            values=ratings,
-            times=times[0] if times else None,
-            scale=self.scale,
-            n_users=len(user_ids),
-            n_items=len(item_ids),
-            ids=(user_ids, item_ids),
-        )
-
-    @cached_property
     def _database(self) -> DuckDBPyConnection:
         return in_database(self.core)
-
-
-def _copy(column: pa.ChunkedArray) -> np.ndarray:
-    return np.concatenate([chunk.to_numpy() for chunk in column.chunks])
 
 
 def _digest(batch: pa.RecordBatch) -> bytes:

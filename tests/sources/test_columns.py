@@ -63,7 +63,6 @@ def test_without_a_header(read, refusal):
     ]
     assert "clicks" in refusal("1,2\n1,3\n")
     assert "looks like times" in refusal("1,2,881250949\n1,3,881250999\n")
-    assert "matrix" in refusal(",10,20,30,40\n1,5,,3,\n2,,4,,1\n")
 
 
 def test_a_header_with_names_of_its_own(rows):

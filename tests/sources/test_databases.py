@@ -12,7 +12,7 @@ import duckdb
 import pytest
 
 from nnm_core.errors import InputError, UnreachableError
-from nnm_core.sources import databases
+from nnm_core.sources.formats import databases
 
 PASSWORD = "hunter2"
 SETUP = """
@@ -92,7 +92,7 @@ def test_mistakes_are_explained_and_nothing_is_written(address, refusal, rows):
 
 @pytest.mark.parametrize("kind", ["sqlite", "duckdb"])
 def test_a_missing_database_is_not_created(kind, refusal, tmp_path):
-    assert "no database file" in refusal(f"{kind}:///{tmp_path}/none.db", table="t")
+    assert "no file" in refusal(f"{kind}:///{tmp_path}/none.db", table="t")
     assert list(tmp_path.iterdir()) == []
 
 

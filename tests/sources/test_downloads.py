@@ -14,7 +14,7 @@ import pytest
 from nnm_core import runtime
 from nnm_core.errors import UnreachableError
 from nnm_core.secrets import redact, scrub
-from nnm_core.sources import datasets, download
+from nnm_core.sources.locate import datasets, download
 
 TEXT = b"1\t10\t3\t900000003\n2\t10\t4\t900000001\n3\t10\t5\t900000002\n"
 

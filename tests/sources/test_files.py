@@ -1,4 +1,5 @@
 import bz2
+import errno
 import gzip
 import io
 import json
@@ -175,6 +176,15 @@ def test_output_is_never_read_back(rows, refusal, tmp_path):
     assert "output folder" in refusal(out / "latest" / "r.csv", exclude=out)
     assert "output folder" in refusal(out, exclude=out)
     assert rows(out / "mine.csv", exclude=out) == rows(tmp_path / "old/runs/1/r.csv", exclude=out)
+
+
+def test_a_full_scratch_disk_is_not_blamed_on_the_source(read, monkeypatch):
+    def full(**_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("tempfile.mkdtemp", full)
+    with pytest.raises(OSError, match="No space"):
+        read(TEXT)
 
 
 def test_sources_that_are_not_there(refusal, tmp_path):

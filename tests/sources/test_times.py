@@ -50,13 +50,40 @@ def test_spellings_of_one_day(spelling, rows):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["soon", "2024-02-30", "March 2024", "14:05", "2024-03-25 25:00", "2024-03-25 14:05 CST"],
+    [
+        "soon",
+        "2024-02-30",
+        "March 2024",
+        "14:05",
+        "2024-03-25 25:00",
+        "3 decades 2020",
+        "2024-03-25 14:05 CST",
+    ],
 )
 def test_what_is_no_time_is_set_aside(spelling, read, refusal):
     source = text("2024-03-25", spelling)
     assert read(source, max_unreadable=0.5).rejected["line"].to_pylist() == [3]
     assert "--time-column none" in refusal(source)
     assert read(source, time_column="none").arrays().times is None
+
+
+@pytest.mark.parametrize(
+    ("spellings", "months"),
+    [
+        (["3. marraskuuta 2020", "3. maaliskuuta 2020"], [11, 3]),
+        (["3 août 2020", "3 aout 2020", "3 Sept 2020", "3 de diciembre de 2020"], [8, 8, 9, 12]),
+        (["3 listopada 2020", "3 stycznia 2020"], [11, 1]),
+        (["3. listopada 2020.", "3. siječnja 2020."], [10, 1]),
+        (["3 мая 2020"], [5]),
+    ],
+)
+def test_month_names_in_other_languages(spellings, months, rows):
+    found = [datetime.fromtimestamp(row[3], UTC) for row in rows(text(*spellings))]
+    assert found == [datetime(2020, month, 3, tzinfo=UTC) for month in months]
+
+
+def test_a_month_on_which_languages_differ_is_not_guessed(refusal):
+    assert "not readable" in refusal(text("3 listopada 2020"))
 
 
 def test_the_whole_column_decides_between_day_and_month(rows, refusal):

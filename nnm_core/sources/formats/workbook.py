@@ -13,7 +13,7 @@ from nnm_core.settings.base import hint
 from nnm_core.settings.source import SourceSettings
 from nnm_core.sources import limits
 from nnm_core.sources.columns import check_width, find_columns
-from nnm_core.sources.layout import SAMPLE_ROWS, find_layout
+from nnm_core.sources.formats.layout import SAMPLE_ROWS, find_layout
 from nnm_core.sources.raw import Part, Raw
 
 # A spreadsheet keeps 15 digits of a number.

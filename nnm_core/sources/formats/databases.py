@@ -18,8 +18,8 @@ from nnm_core.errors import InputError, UnreachableError
 from nnm_core.secrets import scrub
 from nnm_core.settings.base import hint
 from nnm_core.settings.source import SourceSettings
-from nnm_core.sources.raw import BATCH_ROWS, Raw, distinct_names, hold, stack
-from nnm_core.sources.typed import to_arrow, typed_rows
+from nnm_core.sources.formats.typed import to_arrow, typed_rows
+from nnm_core.sources.raw import BATCH_ROWS, Raw, collect, distinct_names, stack
 
 _FETCH_ROWS = 2000
 _CONNECT_SECONDS = 10
@@ -27,11 +27,7 @@ _CONNECT_SECONDS = 10
 _REFUSALS = re.compile(r"authentication|password|does not exist|pg_hba|permission|invalid")
 
 
-def read_database_file(kind: str, path: Path, name: str, settings: SourceSettings) -> Raw:
-    if not path.is_file():
-        raise InputError(f"There is no database file {path}.")
-    if kind == "duckdb":
-        return _read_duckdb(path, name, settings)
+def read_sqlite(path: Path, name: str, settings: SourceSettings) -> Raw:
     address = f"{path.resolve().as_uri()}?mode=ro"
     engine = sa.create_engine(
         "sqlite://", creator=lambda: sqlite3.connect(address, uri=True), poolclass=sa.NullPool
@@ -110,7 +106,7 @@ def _column(cells: Sequence[Any]) -> pa.Array:
     return to_arrow(pd.Series(cells, dtype=object))
 
 
-def _read_duckdb(path: Path, name: str, settings: SourceSettings) -> Raw:
+def read_duckdb(path: Path, name: str, settings: SourceSettings) -> Raw:
     with database.connect() as db:
         try:
             # ATTACH takes no bound parameter.
@@ -118,7 +114,7 @@ def _read_duckdb(path: Path, name: str, settings: SourceSettings) -> Raw:
             db.execute(f"ATTACH '{literal}' AS nnm_source (TYPE duckdb, READ_ONLY); USE nnm_source")
             tables = [table for (table,) in db.execute("SHOW TABLES").fetchall()]
             reader = db.sql(_select(tables, name, settings)).to_arrow_reader(BATCH_ROWS)
-            return typed_rows(hold(reader, reader.schema), name)
+            return typed_rows(collect(reader, reader.schema), name)
         except duckdb.Error as error:
             cause = str(error).partition("\n")[0]
             busy = re.search(r"\block\b|already attached", cause)

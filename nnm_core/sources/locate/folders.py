@@ -47,7 +47,8 @@ def list_files(source: str, name: str, exclude: Path | None) -> list[str]:
 
     def walk(top: str) -> Iterator[str]:
         if not Path(top).is_dir():
-            yield from [top] * is_data_file(Path(top).name)
+            if is_data_file(Path(top).name):
+                yield top
             return
         for folder, inner, files in os.walk(top, onerror=_raise):
             inner[:] = [own for own in inner if not _HIDDEN.match(own)]
@@ -67,6 +68,13 @@ def list_files(source: str, name: str, exclude: Path | None) -> list[str]:
             "Name one file, or choose an --out folder that does not hold the source."
         )
     return files
+
+
+def holds_data(source: str, exclude: Path | None) -> bool:
+    try:
+        return bool(list_files(source, source, exclude))
+    except InputError:  # `nnm clean demo --out demo` makes such a folder.
+        return False
 
 
 def _raise(error: OSError) -> None:
@@ -102,8 +110,9 @@ def read_together(
                 others.append(PurePath(file).name)
     if not raws:
         return Raw.empty()
-    notes = [f"Read {len(raws):,} files."] * (len(raws) > 1)
-    notes += [f"Left out, because they hold no ratings: {', '.join(others[:10])}."] * bool(others)
+    notes = [f"Read {len(raws):,} files."] if len(raws) > 1 else []
+    if others:
+        notes.append(f"Left out, because they hold no ratings: {', '.join(others[:10])}.")
     return Raw(
         stack([raw.rows for raw in raws], any(raw.textual for raw in raws)),
         [part for raw in raws for part in raw.parts],
@@ -121,6 +130,6 @@ def _named_like(first: Raw, raw: Raw, settings: SourceSettings) -> Raw:
     if first.named != raw.named or not same_roles or (not raw.named and len(theirs) != len(names)):
         raise InputError(f"Its columns differ from those of {first.parts[0].file}.")
     renamed = {own: theirs[their] for their, own in roles if their is not None}
-    spare = [name + "_" * (name in renamed.values()) for name in names]
+    spare = [f"{name}_" if name in renamed.values() else name for name in names]
     names = [renamed.get(at, name) for at, name in enumerate(spare)] if raw.named else theirs
     return replace(raw, rows=raw.rows.rename_columns(distinct_names(names)))

@@ -2,29 +2,28 @@
 
 import bz2
 import csv
+import errno
 import gzip
 import lzma
 import re
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 import duckdb
 import pyarrow as pa
 
-from nnm_core import runtime
 from nnm_core.errors import InputError
 from nnm_core.settings.source import SourceSettings
 from nnm_core.sources import limits
-from nnm_core.sources.folders import is_data_file, natural_order, read_together
-from nnm_core.sources.raw import Raw
-from nnm_core.sources.typed import read_parquet
+from nnm_core.sources.formats.typed import read_parquet
+from nnm_core.sources.formats.workbook import read_workbook
+from nnm_core.sources.locate.folders import is_data_file, natural_order, read_together
+from nnm_core.sources.raw import Raw, TemporaryFile
 
 _COMPRESSED: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -32,9 +31,7 @@ _COMPRESSED: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\xfd7zXZ": lzma.open,
     rb"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
 }
-# The first line may be a comment, or cut short.
-_JSON_LINES = re.compile(r'\s*(\{\s*["}]|[^\n[]{0,1000}\n\{".*\}\s*$)', re.MULTILINE)
-_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_OLD_EXCEL, _SQLITE, _DUCKDB = b"\xd0\xcf\x11\xe0", b"SQLite format 3\0", rb"(?s).{8}DUCK..\0"
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _DAMAGE = (
     *(OSError, EOFError, UnicodeError, MemoryError, pa.ArrowException, duckdb.Error, csv.Error),
@@ -47,15 +44,14 @@ def readable(file: str) -> Iterator[None]:
     """Report what the libraries cannot read as a fault of `file`."""
     try:
         yield
+    except UnicodeDecodeError as error:
+        near = error.object[max(0, error.start - 30) : error.end + 10]
+        raise InputError(f"{file} is not {error.encoding} at {near!r}. Give --encoding.") from None
     except _DAMAGE as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS):
+            raise  # Only writing fails so: the scratch folder is at fault.
         cause = getattr(error, "strerror", None) or str(error)[:300] or type(error).__name__
         raise InputError(f"{file} cannot be read: {cause.strip().rstrip('.')}.") from None
-
-
-@contextmanager
-def spare_file() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="nnm-", dir=runtime.current().scratch) as folder:
-        yield Path(folder, "spare")
 
 
 def read_file(
@@ -76,24 +72,32 @@ def read_file(
                 if re.match(sign, magic):
                     stream.seek(0)
                     return _read_copy(unpack(stream), file, settings, room, depth + 1)
+        if magic.startswith(_SQLITE) or re.match(_DUCKDB, magic):
+            from nnm_core.sources.formats import databases  # Slow to import.
+
+            read = databases.read_sqlite if magic.startswith(_SQLITE) else databases.read_duckdb
+            return read(path, file, settings)
+        if settings.table or settings.query:
+            raise InputError(f"--table and --query are for databases, and {file} is not one.")
         if magic.startswith(b"PAR1"):
             return read_parquet(path, file)
         if magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             return _read_zip(path, file, settings, member, room, depth)
         if magic.startswith(_OLD_EXCEL):
-            return _read_workbook(path, file, settings)
-        return _read_characters(path, file, settings, size)
+            return read_workbook(path, file, settings)
+        from nnm_core.sources.formats.characters import read_characters  # Slow to import.
+
+        return read_characters(path, file, settings)
 
 
 def _read_copy(
     stream: IO[bytes], file: str, settings: SourceSettings, room: int, depth: int
 ) -> Raw:
-    with spare_file() as spare:
-        with spare.open("wb") as copy:
-            while block := stream.read(2**20):
-                copy.write(block)
-                _check_room(copy.tell(), room, file)
-        return read_file(spare, file, settings, depth=depth)
+    with (copy := TemporaryFile()).path.open("wb") as target:
+        while block := stream.read(2**20):
+            target.write(block)
+            _check_room(target.tell(), room, file)
+    return read_file(copy.path, file, settings, depth=depth)
 
 
 def _check_room(size: int, room: int, file: str) -> None:
@@ -113,7 +117,7 @@ def _read_zip(
             raise InputError(f"{file} is locked with a password. Unpack it first.")
         names = [name for name in archive.namelist() if not name.endswith("/")]
         if _WORKBOOK_MEMBERS.intersection(names):
-            return _read_workbook(path, file, settings)
+            return read_workbook(path, file, settings)
 
         def read(name: str) -> Raw:
             with readable(f"{file}/{name}"), archive.open(name) as stream:
@@ -124,34 +128,3 @@ def _read_zip(
         elif len(names) > 1:
             names = sorted(filter(is_data_file, names), key=natural_order)
         return read_together({name: partial(read, name) for name in names}, file, settings)
-
-
-def _read_workbook(path: Path, file: str, settings: SourceSettings) -> Raw:
-    from nnm_core.sources.workbook import read_workbook
-
-    return read_workbook(path, file, settings)
-
-
-def _read_characters(path: Path, file: str, settings: SourceSettings, size: int) -> Raw:
-    from nnm_core.sources import decoding, json_lines, text
-
-    encoding = settings.encoding or decoding.find_encoding(path, file)
-    with (
-        path.open(encoding=encoding, newline="") as stream,
-        decoding.blocks(stream, file, size) as blocks,
-        spare_file() as spare,
-    ):
-        head = next(blocks, "")
-        if not head.strip():
-            return Raw.empty()
-        if re.match(r"\s*<(!doctype|html|\?xml)", head, re.IGNORECASE):
-            raise InputError(f"{file} is a web page or XML, not a table of ratings.")
-        if _JSON_LINES.match(head):
-            raw = json_lines.read_json_lines(chain([head], blocks), file)
-        elif re.match(r"\s*\[\s*\{", head):
-            raw = json_lines.read_json_array(chain([head], blocks), file)
-        else:
-            raw = text.read_text(head, blocks, file, settings, spare)
-    if encoding == "cp1252" and not settings.encoding:
-        return raw.noting("Text was read as Windows-1252. If names look wrong, give --encoding.")
-    return raw

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from platformdirs import user_cache_path
 
 from nnm_core.errors import InputError, UnreachableError
 from nnm_core.settings.source import SourceSettings
-from nnm_core.sources.files import read_file
+from nnm_core.sources.formats.files import read_file
 from nnm_core.sources.raw import Raw
 
 
@@ -27,28 +28,25 @@ class Dataset:
     newest: int | None = None
 
 
-def _movielens(name: str, sha256: str | None, member: str) -> Dataset:
+def _movielens(name: str, member: str, sha256: str | None = None) -> Dataset:
+    address = f"https://files.grouplens.org/datasets/movielens/{name}.zip"
     terms = (
         "MovieLens is by GroupLens, for research: credit Harper and Konstan (2015), and ask "
         "GroupLens before commercial use. The README in the archive has the full terms, "
         "including those for passing it on."
     )
-    return Dataset(
-        f"https://files.grouplens.org/datasets/movielens/{name}.zip", sha256, member, terms
-    )
+    return Dataset(address, sha256, member, terms)
 
 
+_ML_100K = "50d2a982c66986937beb9ffb3aa76efe955bf3d5c6b761f4e3a7cd717c6a3229"
+_ML_1M = "a6898adb50b9ca05aa231689da44c217cb524e7ebd39d264c56e2832f2c54e20"
+_ML_25M = "8b21cfb7eb1706b4ec0aac894368d90acf26ebdfb6aced3ebd4ad5bd1eb9c6aa"
 DATASETS = {
-    "ml-100k": _movielens(
-        "ml-100k", "50d2a982c66986937beb9ffb3aa76efe955bf3d5c6b761f4e3a7cd717c6a3229", "u.data"
-    ),
-    "ml-1m": _movielens(
-        "ml-1m", "a6898adb50b9ca05aa231689da44c217cb524e7ebd39d264c56e2832f2c54e20", "ratings.dat"
-    ),
-    "ml-25m": _movielens(
-        "ml-25m", "8b21cfb7eb1706b4ec0aac894368d90acf26ebdfb6aced3ebd4ad5bd1eb9c6aa", "ratings.csv"
-    ),
-    "ml-latest-small": _movielens("ml-latest-small", None, "ratings.csv"),
+    "ml-100k": _movielens("ml-100k", "u.data", _ML_100K),
+    "ml-1m": _movielens("ml-1m", "ratings.dat", _ML_1M),
+    "ml-25m": _movielens("ml-25m", "ratings.csv", _ML_25M),
+    "ml-25m-last-1m": replace(_movielens("ml-25m", "ratings.csv", _ML_25M), newest=1_000_000),
+    "ml-latest-small": _movielens("ml-latest-small", "ratings.csv"),
     "movietweetings": Dataset(
         "https://raw.githubusercontent.com/sidooms/MovieTweetings/master/snapshots/100K/ratings.dat",
         "c0dd868c2632d10002ebc928ddc5345f33adeaa59eca52c2941c26a2c5e36fd6",
@@ -63,7 +61,6 @@ DATASETS = {
         "licence to pass it on.",
     ),
 }
-DATASETS["ml-25m-last-1m"] = replace(DATASETS["ml-25m"], newest=1_000_000)
 
 
 def read_dataset(name: str, path: Path, settings: SourceSettings) -> Raw:
@@ -78,17 +75,16 @@ def read_dataset(name: str, path: Path, settings: SourceSettings) -> Raw:
 
 
 def cached_file(name: str) -> Path:
-    from platformdirs import user_cache_path
-
-    from nnm_core.sources.download import download
+    from nnm_core.sources.locate.download import download  # Slow to import.
 
     dataset = DATASETS[name]
     cache = Path(os.environ.get("NNM_CACHE") or user_cache_path("nnm"))
     path = cache / name.removesuffix("-last-1m") / dataset.address.rpartition("/")[2]
     if path.is_file() and _is_whole(path, dataset):
         return path
-    damaged = f"{path} is not the published file. " * path.is_file()
-    by_hand = f"{damaged}To work offline, save {dataset.address} as {path}."
+    by_hand = f"To work offline, save {dataset.address} as {path}."
+    if path.is_file():
+        by_hand = f"{path} is not the published file. {by_hand}"
     cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".download-", dir=cache) as folder:
         partial = Path(folder, path.name)

@@ -18,32 +18,34 @@ from nnm_core.errors import InputError
 from nnm_core.ratings import Ints, Mask
 from nnm_core.settings.source import SourceSettings
 from nnm_core.sources import limits, values
-from nnm_core.sources.decoding import long_line
-from nnm_core.sources.dialect import Dialect, find_dialect
-from nnm_core.sources.layout import SAMPLE_ROWS, Layout, find_layout
-from nnm_core.sources.raw import Part, Raw, hold, rejections
+from nnm_core.sources.formats.dialect import Dialect, find_dialect
+from nnm_core.sources.formats.layout import SAMPLE_ROWS, Layout, find_layout
+from nnm_core.sources.raw import Part, Raw, TemporaryFile, broken_lines, collect
 
 _LINE_END = r"\r\n|\r|\n"
 _SAMPLE_CHARACTERS = csv.field_size_limit()
 
 
-def read_text(
-    head: str, rest: Iterable[str], file: str, settings: SourceSettings, spare: Path
-) -> Raw:
-    """Read blocks of whole lines, by way of a UTF-8 copy at `spare`."""
+def long_line(file: str) -> InputError:
+    return InputError(
+        f"{file} has a line longer than the limit of {limits.LINE_BYTES >> 20} MiB. "
+        "If a double quote is never closed, give --no-quotes."
+    )
+
+
+def read_text(head: str, rest: Iterable[str], file: str, settings: SourceSettings) -> Raw:
+    """Read blocks of whole lines, by way of a UTF-8 copy."""
     dialect = find_dialect(head, settings)
     head = dialect.prepare(head)
     layout, skipped = _find_start(head, dialect, file, settings)
     quoted = False
-    with spare.open("w", encoding="utf-8", newline="") as copy:
+    with (copy := TemporaryFile()).path.open("w", encoding="utf-8", newline="") as stream:
         for block in chain([head[len("".join(skipped)) :]], map(dialect.prepare, rest)):
             quoted = quoted or (dialect.quotes and '"' in block)
-            copy.write(block)
-    if not spare.stat().st_size:
+            stream.write(block)
+    if not copy.path.stat().st_size:
         return Raw.empty()
-    rows, invalid = _parse(spare, layout, dialect, quoted, file)
-    spare.unlink()
-
+    rows, invalid = _parse(copy.path, layout, dialect, quoted, file)
     broken = np.array([row.number - 1 for row in invalid], np.int64)
     texts = pa.chunked_array([[row.text for row in invalid]], pa.string())
     # For each record, how many line breaks lie inside the quoted fields above it.
@@ -66,7 +68,7 @@ def read_text(
             )
     unsplit = _unsplit(invalid, lines(broken), dialect, file)
     titles = sum(bool(line.strip()) for line in skipped) - layout.named
-    notes = [f"Skipped {titles} line(s) above the table in {file}."] * (titles > 0)
+    notes = [f"Skipped {titles} line(s) above the table in {file}."] if titles > 0 else []
     part = Part(file, len(rows), row_lines, "line", dialect.delimiter)
     return layout.trim(Raw(rows, [part], broken=unsplit, notes=notes), settings)
 
@@ -107,7 +109,7 @@ def _parse(
         column_types=dict.fromkeys(layout.names, pa.string()), check_utf8=False
     )
     with suppress(pa.ArrowInvalid), arrow_csv.open_csv(path, reading, parsing, as_text) as reader:
-        return hold(reader, reader.schema), []
+        return collect(reader, reader.schema), []
 
     invalid: list[arrow_csv.InvalidRow] = []
 
@@ -120,7 +122,7 @@ def _parse(
     reading.use_threads, parsing.invalid_row_handler = False, set_aside
     try:
         rows = arrow_csv.read_csv(path, reading, parsing, as_text)
-        return hold(rows.to_batches(), rows.schema), invalid
+        return collect(rows.to_batches(), rows.schema), invalid
     except pa.ArrowInvalid:
         if len(invalid) <= limits.BROKEN_LINES:
             raise long_line(file) from None
@@ -138,7 +140,7 @@ def _unsplit(
     filled = np.array([bool(row.text.strip(padding)) for row in invalid], bool)
     texts = [row.text.replace(dialect.separator, dialect.delimiter) for row in invalid]
     why = [f"expected {row.expected_columns} fields, found {row.actual_columns}" for row in invalid]
-    return rejections(file, lines.tolist(), texts, why).filter(filled)
+    return broken_lines(file, lines.tolist(), texts, why).filter(filled)
 
 
 def _inner_lines(
@@ -149,7 +151,8 @@ def _inner_lines(
     swallowing = np.zeros(len(breaks), bool)
     whole = np.delete(np.arange(len(breaks)), broken)
     for records, column in [(broken, texts), *((whole, column) for column in rows.columns)]:
-        if values.may_hold(column, b"\n", b"\r"):
+        stored = (chunk.buffers()[2].to_pybytes() for chunk in column.chunks if len(chunk))
+        if any(b"\n" in block or b"\r" in block for block in stored):  # Spares a slow search.
             breaks[records] += np.asarray(pc.count_substring_regex(column, _LINE_END))
             swallowing[records] |= _holds_rows(column, dialect, rows.num_columns)
     return breaks, swallowing
@@ -160,5 +163,4 @@ def _holds_rows(column: pa.ChunkedArray, dialect: Dialect, width: int) -> Mask:
     mark = re.escape(dialect.separator) if dialect.separator.isprintable() else dialect.separator
     wide = rf"[\r\n]([^\r\n{mark}]*{mark}){{{width - 1}}}"
     numeric = rf"[\r\n][^\r\n]*{mark}\d+(\.\d+)?({mark}|[\r\n]|$)"
-    both = pc.and_(*(pc.match_substring_regex(column, pattern) for pattern in (wide, numeric)))
-    return values.mask(both)
+    return values.matching(column, wide) & values.matching(column, numeric)

@@ -10,7 +10,7 @@ from nnm_core import runtime
 from nnm_core.errors import InputError
 from nnm_core.sources import limits
 from nnm_core.sources.columns import check_width, is_unnamed
-from nnm_core.sources.raw import BATCH_ROWS, Part, Raw, distinct_names, hold
+from nnm_core.sources.raw import BATCH_ROWS, Part, Raw, collect, distinct_names
 
 
 def read_parquet(path: Path, file: str) -> Raw:
@@ -19,7 +19,7 @@ def read_parquet(path: Path, file: str) -> Raw:
         if parquet.metadata.num_rows > limits.ROWS:
             raise InputError(f"{file} has more than {limits.ROWS:,} rows, which is the limit.")
         batches = parquet.iter_batches(BATCH_ROWS, use_threads=runtime.current().threads > 1)
-        rows = hold(batches, parquet.schema_arrow)
+        rows = collect(batches, parquet.schema_arrow)
     return typed_rows(rows, file)
 
 

@@ -8,16 +8,50 @@ from nnm_core.errors import InputError
 from nnm_core.ratings import Floats, Ints, Mask
 from nnm_core.scale import Scale
 from nnm_core.settings.source import SourceSettings
+from nnm_core.sources.validate.rejections import Rejections
 
 _STEPS = (1, 0.5, 0.25, 0.1)
-_RARE = 0.01
+_RARE_SHARE = 0.01
 _RARE_OFF_STEP = 0.001
 _LARGEST_RATING = 1000
+_UNRATED_SHARE = 0.1
 
 
-def tally(ratings: pa.ChunkedArray) -> tuple[Floats, Ints]:
+def reject_non_ratings(
+    rejections: Rejections, ratings: Floats, name: str, settings: SourceSettings
+) -> None:
+    """Set aside the `missing` value and strays. Stop at a rating that breaks a given scale."""
+    if settings.missing is not None:
+        rejections.add(ratings == settings.missing, f"{settings.missing:g} means not rated")
+        if not rejections.kept.any():
+            raise InputError(f"{name} holds no ratings but --missing {settings.missing:g}.")
+    distinct, counts = tally(ratings if rejections.kept.all() else ratings[rejections.kept])
+    try:
+        stray = find_strays(distinct, counts, settings)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    usual = distinct[~stray]
+    low, high = settings.scale or (usual[0], usual[-1])
+    faults = {f"outside --scale {low:g} {high:g}": (usual < low) | (usual > high)}
+    if settings.step:
+        faults[f"not a --step {settings.step:g} from {low:g}"] = ~on_steps(
+            usual, low, settings.step
+        )
+    for fault, wrong in faults.items():
+        if wrong.any():
+            row = int(np.argmax(np.isin(ratings, usual[wrong]) & rejections.kept))
+            raise InputError(
+                f"{rejections.raw.place(row)}: the rating {ratings[row]:.12g} is {fault}. Change "
+                f'that setting, or give --missing {ratings[row]:.12g} if it means "not rated".'
+            )
+    if stray.any():
+        reason = f"the rating is a stray, off the scale of {infer_scale(usual, settings)}"
+        rejections.add(np.isin(ratings, distinct[stray]), reason)
+
+
+def tally(ratings: Floats) -> tuple[Floats, Ints]:
     """The distinct ratings in ascending order, and how often each occurs."""
-    values, counts = (np.asarray(column) for column in pc.value_counts(ratings).flatten())
+    values, counts = (np.asarray(column) for column in pc.value_counts(pa.array(ratings)).flatten())
     # Arrow counts -0.0 apart from 0.0.
     distinct, slots = np.unique(values + 0.0, return_inverse=True)
     return distinct, np.bincount(slots, counts).astype(np.int64)
@@ -34,7 +68,7 @@ def find_strays(values: Floats, counts: Ints, settings: SourceSettings) -> Mask:
     if settings.scale:
         return np.zeros(len(values), bool)
     stray = _above(values, counts) | _above(-values[::-1], counts[::-1], 0)[::-1]
-    if stray.all() or counts[stray].sum() > max(2, _RARE * counts.sum()):
+    if stray.all() or counts[stray].sum() > max(2, _RARE_SHARE * counts.sum()):
         raise _question(values, counts, int(np.argmax(counts * stray)), "is far from the others")
     usual, usual_counts = values[~stray], counts[~stray]
     if np.abs(usual).max() > _LARGEST_RATING:
@@ -85,7 +119,7 @@ def _above(values: Floats, counts: Ints, safe_up_to: float = -np.inf) -> Mask:
     far = is_scale & (gaps > 2 * size)
     usual_gap = np.maximum((below - values[0]) / np.maximum(np.arange(len(below)), 1), 1)
     apart = gaps > np.maximum(usual_gap, (below - values[0]) / 4)
-    rare = (share_below >= 1 - _RARE) & apart & (np.arange(len(below)) >= 2)
+    rare = (share_below >= 1 - _RARE_SHARE) & apart & (np.arange(len(below)) >= 2)
     return np.append(False, np.logical_or.accumulate((far | rare) & (values[1:] > safe_up_to)))
 
 
@@ -94,7 +128,9 @@ def _means_unrated(values: Floats, counts: Ints) -> bool:
         return False
     if values[0] == -1:
         return bool(values[1] > 0 or (values[1] == 0 and values[-1] >= 5))
-    return bool(values[0] == 0 and counts[0] >= max(10, 0.1 * counts.sum(), 2 * counts[1]))
+    return bool(
+        values[0] == 0 and counts[0] >= max(10, _UNRATED_SHARE * counts.sum(), 2 * counts[1])
+    )
 
 
 def _question(values: Floats, counts: Ints, odd: int, doubt: str) -> InputError:

@@ -11,14 +11,14 @@ from nnm_core import database
 from nnm_core.errors import InputError
 from nnm_core.sources import values
 from nnm_core.sources.columns import check_width
-from nnm_core.sources.raw import Part, Raw, distinct_names, hold, rejections
+from nnm_core.sources.raw import Part, Raw, broken_lines, collect, distinct_names
 
 
 def read_json_lines(blocks: Iterable[str], file: str) -> Raw:
     texts = (block.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n") for block in blocks)
     pieces = (pa.record_batch({"text": pc.split_pattern([text], "\n").values}) for text in texts)
     with database.connect() as db:
-        return _read(db, hold(pieces, pa.schema({"text": pa.string()})), file, "line")
+        return _read(db, collect(pieces, pa.schema({"text": pa.string()})), file, "line")
 
 
 def read_json_array(blocks: Iterable[str], file: str) -> Raw:
@@ -38,12 +38,7 @@ def _read(db: DuckDBPyConnection, texts: pa.Table, file: str, unit: str) -> Raw:
     rows = pa.table([pc.list_element(found, at) for at in range(len(keys))], distinct_names(keys))
     objects = values.mask(found.is_valid())
     faulty = np.flatnonzero(~objects & ~values.blank(texts["text"]))
-    broken = rejections(
-        file,
-        (faulty + 1).tolist(),
-        texts["text"].take(faulty).to_pylist(),
-        ["not a JSON object"] * len(faulty),
-    )
-    return Raw(rows, [Part(file, len(rows), unit=unit)], textual=True, broken=broken).subset(
-        objects
-    )
+    why = ["not a JSON object"] * len(faulty)
+    broken = broken_lines(file, (faulty + 1).tolist(), texts["text"].take(faulty).to_pylist(), why)
+    raw = Raw(rows, [Part(file, len(rows), unit=unit)], textual=True, broken=broken)
+    return raw.subset(objects)

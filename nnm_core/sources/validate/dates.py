@@ -1,14 +1,16 @@
 """Dates written as text. A spelling is read in one way or not at all: nothing is filled in."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import date
-from functools import partial
+from datetime import date, datetime
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from babel import Locale
 
 from nnm_core.errors import InputError
 from nnm_core.ratings import Floats
@@ -21,22 +23,8 @@ _PIECES = (
     r"(?:[.,](?P<fraction>\d+))?\s*(?P<half>[ap]\.?m\.?)?\s*(?P<zone>.*?)(?P<year>\s\d{4})?)?$"
 )
 _ZONE = re.compile(r"(?:z|utc|gmt|uhr)?\s*(?:([+-])(\d\d?):?(\d\d)?)?(?:\s*(?:utc|\(.*\)|\[.*\]))?")
-_FILLER = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th|er)\b|\b(of|de)\b")
-# How each month begins in English, French, German, Spanish, Italian, Portuguese and Dutch.
-_MONTHS = [
-    "j[aä]n|ene|gen",
-    "f[eé][bv]",
-    "m[aä]r|mrz|mrt|maart",
-    "a[pbv]r",
-    "ma[yig]|mei",
-    "jun|juin|giu",
-    "jul|juil|lug",
-    "aug|ago|ao[uû]",
-    "se[pt]",
-    "o[ckut]t",
-    "nov",
-    "d[eéi][cz]",
-]
+_FILLER = re.compile(r"(?<=\d)(st|nd|rd|th|er)\b|\b(of|de|r|\u0433)\b|[年月日]")
+_LOCALES = "en en_GB ca cs da de de_AT el es fi fr hr hu id it nb nl pl pt ro ru sk sv tr uk"
 _1970 = date(1970, 1, 1).toordinal()
 
 
@@ -44,7 +32,7 @@ def read_dates(
     text: pa.ChunkedArray, raw: Raw, day_first: bool | None
 ) -> tuple[pa.ChunkedArray, str]:
     """UTC timestamps, null where the text is no date, and a note on how they were read."""
-    filled = pc.if_else(pc.equal(text, ""), None, text)
+    filled = values.empty_as_null(text)
     for iso in (pa.timestamp("us"), _UTC):
         with suppress(pa.ArrowInvalid):
             filled[:100].cast(iso)  # A failing cast is slow, so try a few first.
@@ -70,13 +58,17 @@ def _each(read: Callable[[str], float], text: pa.ChunkedArray) -> Floats:
 def _days(
     days: pa.ChunkedArray, text: pa.ChunkedArray, raw: Raw, day_first: bool | None
 ) -> tuple[Floats, str]:
-    if day_first is not None:
-        return _each(partial(_day, day_first=day_first), days), ""
-    by_day, by_month = (_each(partial(_day, day_first=first), days) for first in (True, False))
-    only_day, only_month = (
-        np.isnan(by_month) > np.isnan(by_day),
-        np.isnan(by_day) > np.isnan(by_month),
+    codes, spellings = values.encode(days)
+    parts = [_parts(spelling) for spelling in spellings.to_pylist()]
+    months = _month_numbers({part for own in parts for part in own if part.isalpha()})
+    by_day, by_month = (
+        np.array([_day(own, months, first) for own in parts], np.float64)[codes]
+        for first in (True, False)
     )
+    if day_first is not None:
+        return by_day if day_first else by_month, ""
+    only_day = np.isnan(by_month) & ~np.isnan(by_day)
+    only_month = np.isnan(by_day) & ~np.isnan(by_month)
     either = np.abs(by_day - by_month) > 0
     if only_day.any() != only_month.any():
         chosen, order = (by_day, "day, month") if only_day.any() else (by_month, "month, day")
@@ -94,12 +86,37 @@ def _days(
     )
 
 
-def _day(text: str, day_first: bool) -> float:
-    """Days since 1970."""
+def _parts(text: str) -> list[str]:
+    """The numbers and words of a date, without accents or a leading weekday."""
+    text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.lower()))
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", _FILLER.sub(" ", text))
-    parts = re.findall(r"[0-9]+|[a-zà-ÿ]+", text)
+    parts = re.findall(r"[0-9]+|[^\W\d_]+", text)
+    return parts[1:] if len(parts) == 4 and parts[0].isalpha() else parts
+
+
+@cache
+def _month_names(locale: str) -> dict[str, int]:
+    return {
+        "".join(_parts(name)): number
+        for widths in Locale.parse(locale).months.values()
+        for number, name in (*widths["wide"].items(), *widths["abbreviated"].items())
+    }
+
+
+def _month_numbers(words: set[str]) -> dict[str, int]:
+    """Where languages differ, as on listopad, those that know most of `words` have to agree."""
+    found: dict[str, dict[int, set[int]]] = {}
+    for names in map(_month_names, _LOCALES.split() if words else []):
+        for word in (known := names.keys() & words):
+            found.setdefault(word, {}).setdefault(len(known), set()).add(names[word])
+    best = {word: by_known[max(by_known)] for word, by_known in found.items()}
+    return {word: min(numbers) for word, numbers in best.items() if len(numbers) == 1}
+
+
+def _day(parts: list[str], months: dict[str, int], day_first: bool) -> float:
+    """Days since 1970."""
     words = [part for part in parts if not part.isdecimal()]
-    if len(parts) != 3 or len(words) > 1 or max(map(len, parts)) > 12:
+    if len(parts) != 3 or len(words) > 1:
         return np.nan
     if len(parts[0]) == 4 and parts[0].isdecimal():
         year, month, day = parts
@@ -107,10 +124,9 @@ def _day(text: str, day_first: bool) -> float:
         day, month, year = parts
     else:
         month, day, year = parts
-    month = next((str(at) for at, start in enumerate(_MONTHS, 1) if re.match(start, month)), month)
     with suppress(ValueError, OverflowError):
-        century = {4: 0, 2: 1900 if int(year) >= 69 else 2000}.get(len(year), -10_000)
-        return date(century + int(year), int(month), int(day)).toordinal() - _1970
+        year_number = datetime.strptime(year, "%y" if len(year) == 2 else "%Y").year
+        return date(year_number, int(months.get(month, month)), int(day)).toordinal() - _1970
     return np.nan
 
 

@@ -65,24 +65,22 @@ def find_layout(rows: list[list[str]], file: str, settings: SourceSettings) -> L
     header = None
     if settings.header is not False:
         # A header further down, below several rows of data, starts a second file's rows.
-        limit = [*(at for at in full if numeric[at] and len(rows[at]) == width), *[len(rows)] * 3][
-            2
-        ]
-        signs = [known_roles(rows[at], settings) * bool(filled[at]) for at in range(limit)]
+        whole = [at for at in full if numeric[at] and len(rows[at]) == width]
+        limit = whole[2] if len(whole) > 2 else len(rows)
+        signs = [known_roles(rows[at], settings) if filled[at] else 0 for at in range(limit)]
         if max(signs) >= 2:
             header = max(range(limit), key=lambda at: (signs[at], len(rows[at]) == width, at))
         elif settings.header or not numeric[first] or known_roles(rows[first][:1], settings):
             header = first
-        elif is_unnamed(rows[first][not rows[first][0] :]):
+        elif is_unnamed(rows[first] if rows[first][0] else rows[first][1:]):
             raise InputError(
                 f"{file}: the first row may be numbered column names, or a rating. "
                 "Give --header or --no-header."
             )
     if header is None:
         # A short row with a number in it is a damaged rating, not a title.
-        return Layout(
-            next((at for at in range(first) if numeric[at] and filled[at]), first), [""] * width
-        )
+        titles = next((at for at in range(first) if numeric[at] and filled[at]), first)
+        return Layout(titles, [""] * width)
     labels = rows[header]
     below = [row for row in rows[header + 1 :] if any(row)]
     if 2 * sum(any(row[len(labels) :]) for row in below) > len(below):
@@ -92,4 +90,4 @@ def find_layout(rows: list[list[str]], file: str, settings: SourceSettings) -> L
         )
     while len(labels) > width and not labels[-1]:
         labels.pop()
-    return Layout(header, labels + [""] * (width - len(labels)) * bool(below))
+    return Layout(header, labels + [""] * (width - len(labels)) if below else labels)

@@ -1,0 +1,1 @@
+"""Where a source is: paths, addresses and named data sets."""
