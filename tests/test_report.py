@@ -1,3 +1,4 @@
+import json
 import math
 import re
 from html.parser import HTMLParser
@@ -6,21 +7,16 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import nnm_core as nnm
 from nnm_core.evaluation.grid import OVERSTATED
 from nnm_core.jobs import clean, evaluate
 from nnm_core.report import tallies
-from nnm_core.report.axes import Axis
-from nnm_core.report.canvas import Frame
-from nnm_core.report.charts import Dot, bars, dots, lines
+from nnm_core.report.charts import Dot, Frame, bars, dots, lines
 from nnm_core.report.page import Page, Section
 from nnm_core.report.picture import gains_svg
 from nnm_core.settings.commands import EvaluateSettings, JobSettings
 
-SVG = "{http://www.w3.org/2000/svg}"
 SCRIPT = "<script>alert(1)</script>"
 
 
@@ -29,11 +25,15 @@ class Parsed(HTMLParser):
 
     def __init__(self, html):
         super().__init__()
+        figures = re.findall(
+            r'<figure.*?<b>(.*?)</b>(.*?)json">(.*?)</script>(.*?)</fig', html, re.S
+        )
+        self.charts = {title: json.loads(spec) for title, _, spec, _ in figures}
+        self.captions = {title: before + after for title, before, _, after in figures}
+        html = re.sub(r'<script type="(module|application/json)".*?</script>', "", html, flags=re.S)
         self.html, self.tags, self.text, self.every_table, self._cell = html, set(), "", [], False
         self.feed(html)
         self.tables = {rows[0][0] or rows[1][0]: rows[1:] for rows in self.every_table}
-        charts = map(ElementTree.fromstring, re.findall("<svg.*?</svg>", html, re.S))
-        self.charts = {chart.get("aria-label"): chart for chart in charts}
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
@@ -54,7 +54,9 @@ class Parsed(HTMLParser):
             self.every_table[-1][-1][-1] += data
 
     def tips(self, title):
-        return [tip.text for tip in self.charts[title].iter(f"{SVG}title")]
+        layers = self.charts[title].get("layer", [self.charts[title]])
+        values = (value for layer in layers for value in layer["data"]["values"])
+        return list(dict.fromkeys(value["tip"] for value in values if "tip" in value))
 
     def numbers(self, title):
         pairs = (tip.split(": ") for tip in self.tips(title) if ": " in tip)
@@ -62,7 +64,7 @@ class Parsed(HTMLParser):
 
 
 def words(svg):
-    return " ".join(text.text or "" for text in svg.iter(f"{SVG}text"))
+    return " ".join(svg.itertext())
 
 
 def generated(users=60, items=40):
@@ -113,14 +115,14 @@ def test_the_page_agrees_with_the_published_files(publish, monkeypatch):
         title = f"{role.title()}s by class"
         assert sum(int(tip.split()[0]) for tip in page.tips(title)) == len(ratings)
         high = (frame.rating > 4).groupby(frame[role]).mean() > 0.5
-        assert f"high ({high.sum()})" in words(page.charts[title])
+        assert f"high ({high.sum()})" in page.captions[title]
 
     top = publish.read("scores").nlargest(20, "score").merge(changes)
     assert [(*row[:2], row[-1]) for row in page.tables["User"]] == [
         (str(row.user), str(row.item), row.reason) for row in top.itertuples()
     ]
     gain = publish.read("metrics").iloc[-1]
-    shown = words(page.charts["Gain for each model, with its 95% interval"]).replace("−", "-")
+    shown = str(page.charts["Gain for each model, with its 95% interval"]).replace("−", "-")
     assert f"{gain.gain:+.2f}% ({gain.gain_low:+.2f}% to {gain.gain_high:+.2f}%)" in shown
     verdicts = {"helped": "Cleaning helped", "hurt": "Cleaning hurt", "unclear": "It is unclear"}
     assert page.text.index(verdicts[gain.verdict]) < page.text.index("Gain for each")
@@ -136,7 +138,7 @@ def test_shares_over_time_and_across_runs(publish):
     frame["timestamp"] = 1_600_041_600 + frame.item // 20 * 400 * 86400
     page = publish(frame, method="luo", rebuild=True)
     by_day = (publish.read("ratings").rating != frame.rating).groupby(frame.timestamp).mean()
-    drawn = [float(tip[9:-1]) for tip in page.tips("Over time")[1:]]
+    drawn = [value["share"] for value in page.charts["Over time"]["data"]["values"]]
     assert drawn == pytest.approx((100 * by_day).tolist(), rel=1e-3)
 
 
@@ -151,7 +153,7 @@ def test_removals_on_a_continuous_negative_scale_without_times(publish):
     removed = page.numbers("Which values became which")
     assert sum(removed.values()) == len(frame) - kept.sum() > 0
     assert all(name.endswith("removed") for name in removed)
-    assert "The source has no times." in page.text
+    assert "Over time" not in page.charts
 
 
 @pytest.mark.parametrize(
@@ -188,8 +190,8 @@ def test_hostile_text_stays_text_and_small(publish):
 def test_luo_on_movielens(data, tmp_path):
     clean.run(str(data / "ml-100k/u1.base"), tmp_path, JobSettings(method="luo", check=False))
     page = Parsed((tmp_path / "latest/report.html").read_text("utf-8"))
-    assert "low (58) medium (84) high (783) none (18)" in words(page.charts["Users by class"])
-    assert "low (388) medium (285) high (813)" in words(page.charts["Items by class"])
+    assert "low (58)medium (84)high (783)none (18)" in page.text
+    assert "low (388)medium (285)high (813)" in page.text
     assert "16,819 (21.0%)" in page.text
 
 
@@ -199,7 +201,8 @@ def evaluated(folder, **settings):
     outcome = evaluate.run(str(folder / "in.csv"), folder / "out", settings)
     page = Parsed((folder / "out/report.html").read_text("utf-8"))
     files = [ElementTree.parse(path).getroot() for path in (folder / "out").glob("*.svg")]
-    assert {svg.get("aria-label") for svg in files} == set(page.charts)
+    assert len(files) == len(page.charts)
+    assert all(any(title in words(svg) for svg in files) for title in page.charts)
     return page, [*files, ElementTree.fromstring(outcome.chart())]
 
 
@@ -226,7 +229,8 @@ def test_every_output_of_the_paper_protocol_says_that_it_overstates(tmp_path):
     page, images = evaluated(tmp_path, folds=2, protocol="paper")
     assert "which overstate the gain, luo helped." in page.text
     assert len(images) == 3
-    assert all(OVERSTATED in words(svg) for svg in [*images, *page.charts.values()])
+    assert all(OVERSTATED in words(svg) for svg in images)
+    assert all(OVERSTATED in caption for caption in page.captions.values())
 
 
 def test_an_evaluation_with_no_method(tmp_path):
@@ -246,32 +250,19 @@ def test_the_notebook_view_keeps_to_itself():
     selectors = ",".join(re.findall(r"^(.*?)\{", style, re.M)).split(",")
     assert all(selector.strip().startswith(".nnm-result") for selector in selectors)
     assert not re.search(r"[ {]color: #", style)
-    assert ElementTree.fromstring(gains_svg(result.metrics)).get("width") == "1040"
+    assert "baseline: " in words(ElementTree.fromstring(gains_svg(result.metrics)))
 
 
-def test_marks_stand_where_the_axis_says():
-    def drawn(chart, tag, attribute):
-        svg = ElementTree.fromstring(chart.svg())
-        return [float(mark.get(attribute)) for mark in svg.iter(SVG + tag) if len(mark)]
+def test_every_value_is_drawn_and_no_missing_one():
+    def drawn(chart):
+        labels = (mark.get("aria-label", "") for mark in ElementTree.fromstring(chart.svg()).iter())
+        return {label for label in labels if label.startswith("s, ")}
 
-    frame = Frame("A chart")
-    one, three = drawn(bars(frame, "abc", {"s": [1, math.nan, -3]}), "rect", "height")
-    assert three == pytest.approx(3 * one, abs=0.3)
-    tops = drawn(bars(frame, "abc", {"s": [0.1, 10, 1000]}, log=True), "rect", "y")
-    assert tops[0] - tops[1] == pytest.approx(tops[1] - tops[2], abs=0.2)
-    ys = drawn(lines(frame, [1, 2, 3], {"s": [0.90, 0.91, 0.94]}), "circle", "cy")
-    assert ys[1] - ys[2] == pytest.approx(3 * (ys[0] - ys[1]), abs=0.3)
-    assert ys[0] > ys[2]
-    chart = dots(frame, "a", {"s": [Dot(2, 1, 4)]})
-    texts = ElementTree.fromstring(chart.svg()).iter(f"{SVG}text")
-    assert drawn(chart, "circle", "cx") == [float(t.get("x")) for t in texts if t.text == "2"]
-
-
-@given(st.lists(st.floats(-1e12, 1e12), min_size=1, max_size=4))
-def test_an_axis_covers_its_values_with_a_few_distinct_ticks(values):
-    axis = Axis.linear(values)
-    assert all(-1e-6 <= axis.share(value) <= 1 + 1e-6 for value in values)
-    assert 2 <= len(set(axis.ticks.values())) == len(axis.ticks) <= 9
+    frame, values = Frame("A chart"), {"s": [1, math.nan, -3]}
+    assert drawn(bars(frame, "abc", values)) == {"s, a: 1", "s, c: −3"}
+    assert drawn(bars(frame, "abc", values, log=True)) == {"s, a: 1"}
+    assert drawn(lines(frame, [1, 2, 3], values)) == {"s, 1: 1", "s, 3: −3"}
+    assert drawn(dots(frame, "ab", {"s": [Dot(2, 1, 4), Dot(math.nan)]})) == {"s, a: 2 (1 to 4)"}
 
 
 def test_charts_with_one_title_get_a_file_each(tmp_path):

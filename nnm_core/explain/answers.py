@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+import duckdb
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nnm_core.errors import InputError, StoreError
 from nnm_core.explain import unchanged
@@ -12,9 +12,8 @@ from nnm_core.explain.rules import class_rule, method_settings
 from nnm_core.jobs.history import existing
 from nnm_core.methods.classes import NAMES
 from nnm_core.outcome import Outcome
-from nnm_core.sources import values
 
-_MOST_CHANGES, _MOST_SET_ASIDE = 20, 5
+_MOST_CHANGES, _MOST_SET_ASIDE, _LONGEST_LINE = 20, 5, 200
 _SPELLING = "Spell ids as the source does: 007 is not 7."
 
 
@@ -31,7 +30,7 @@ def run(out: Path, user: str, item: str | None) -> Outcome:
     }
     try:
         outcome = _explain(stored, asked)
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, pa.ArrowException, duckdb.Error) as error:
         raise StoreError(
             f"A file of {stored.path} is missing or damaged ({error}). "
             "Use `nnm rollback`, or clean again with --rebuild."
@@ -42,7 +41,7 @@ def run(out: Path, user: str, item: str | None) -> Outcome:
 
 def _explain(stored: StoredRun, asked: Ids) -> Outcome:
     profiles = {role: found for role in asked if (found := stored.profile(role, asked[role]))}
-    set_aside = _set_aside(stored.set_aside(asked))
+    set_aside = _set_aside(stored.set_aside(asked, _MOST_SET_ASIDE))
     outcome = None
     if len(profiles) == len(asked):
         outcome = (_rating if "item" in asked else _user)(stored, asked, profiles)
@@ -62,17 +61,15 @@ def _explain(stored: StoredRun, asked: Ids) -> Outcome:
 
 def _rating(stored: StoredRun, asked: Ids, profiles: dict[str, Row]) -> Outcome | None:
     manifest, ids = stored.manifest, {role: found["id"] for role, found in profiles.items()}
-    row, scores = next(stored.find("scores", ids), (0, None))
-    scored: Row = scores.to_pylist()[0] if scores else {}
+    scored = next(iter(stored.query("explain_score", **ids)), {})
     expected = scored.get("expected")
-    if changed := next(stored.find("changes", ids), None):
-        change = changed[1].to_pylist()[0]
+    if change := next(iter(stored.query("explain_changes", **ids)), None):
         value, reason = change["original"], change["reason"]
         fate = "removed" if change["corrected"] is None else f"changed to {change['corrected']:.4g}"
         if change["sequence"] is not None:
             fate += f", in the step for sequence {change['sequence']}"
     elif scored:
-        rating = stored.rating(row)
+        rating = stored.rating(scored["row"])
         value, fate = rating["rating"][0].as_py(), "not changed"
         reason = unchanged.why(stored, rating, expected, profiles["user"], profiles["item"])
     else:
@@ -99,44 +96,43 @@ def _rating(stored: StoredRun, asked: Ids, profiles: dict[str, Row]) -> Outcome 
 
 def _user(stored: StoredRun, asked: Ids, profiles: dict[str, Row]) -> Outcome:
     profile = profiles["user"]
-    found = [rows for _, rows in stored.find("changes", {"user": profile["id"]})]
-    if not found:
+    changes = stored.query("explain_changes", user=profile["id"], item=None)
+    if not changes:
         return Outcome([_profile("user", asked["user"], profile), "No rating was changed."])
-    changes = pa.concat_tables(found)
-    moves = pc.subtract(changes["corrected"], changes["original"]).to_numpy()
+    moves = [row["corrected"] - row["original"] for row in changes if row["corrected"] is not None]
+    raised = sum(move > 0 for move in moves)
     lines = [
         _profile("user", asked["user"], profile),
         f"Changed: {len(changes):,} ({len(changes) / profile['ratings']:.1%}, against "
-        f"{stored.manifest.counts.changed_share:.1%} of all ratings). Raised: {(moves > 0).sum():,}"
-        f", lowered: {(moves < 0).sum():,}, removed: {changes['corrected'].null_count:,}.",
+        f"{stored.manifest.counts.changed_share:.1%} of all ratings). Raised: {raised:,}"
+        f", lowered: {len(moves) - raised:,}, removed: {len(changes) - len(moves):,}.",
     ]
     if len(changes) > _MOST_CHANGES:
         lines.append(f"The table has the {_MOST_CHANGES} largest; changes.parquet has them all.")
-    largest = changes.take((-abs(moves)).argsort(kind="stable")[:_MOST_CHANGES])
     table = [
         {
-            "item": item,
+            "item": str(row["item"]),
             "original": f"{row['original']:g}",
             "corrected": "removed" if row["corrected"] is None else f"{row['corrected']:.4g}",
             "reason": row["reason"],
         }
-        for item, row in zip(
-            values.as_text(largest["item"]).to_pylist(), largest.to_pylist(), strict=True
-        )
+        for row in changes[:_MOST_CHANGES]
     ]
     return Outcome(lines, table)
 
 
 def _profile(role: str, spelling: str, profile: Row) -> str:
     shares = ", ".join(f"{profile[name]:.0%} {name}" for name in NAMES)
-    ratings = f"{profile['ratings']:,} rating{'s' * (profile['ratings'] != 1)}"
+    ratings = "1 rating" if profile["ratings"] == 1 else f"{profile['ratings']:,} ratings"
     return f"{role.title()} {spelling}: {ratings}; {shares}. Class: {profile['class'] or 'none'}."
 
 
-def _set_aside(rejected: pa.Table) -> list[str]:
+def _set_aside(rejected: list[Row]) -> list[str]:
     lines = [
-        f"Set aside: {row['file']}, line {row['line']}: {row['reason']}: {row['text'][:200]!r}"
-        for row in rejected[:_MOST_SET_ASIDE].to_pylist()
+        "Set aside: {file}, line {line}: {reason}: ".format(**row)
+        + repr(row["text"][:_LONGEST_LINE])
+        for row in rejected
     ]
-    more = len(rejected) - len(lines)
-    return lines + [f"And {more:,} more, in rejected.parquet."] * bool(more)
+    if rejected and (more := rejected[0]["matches"] - len(rejected)):
+        lines.append(f"And {more:,} more, in rejected.parquet.")
+    return lines

@@ -1,31 +1,33 @@
-"""Find one user's or one pair's rows in a stored run, reading as little of it as possible."""
+"""Query a stored run, reading as little of it as possible."""
 
+import glob
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
-from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from duckdb import DuckDBPyConnection
 
-from nnm_core.database import read_table
-from nnm_core.ratings import Mask, Ratings
+from nnm_core.database import connect, read_table, statement
+from nnm_core.ratings import Ratings
 from nnm_core.settings.source import SourceSettings
-from nnm_core.sources import values
+from nnm_core.sources import parse_times, values, whole_seconds
 from nnm_core.sources.raw import Part, Raw
-from nnm_core.sources.times import parse_times, whole_seconds
+from nnm_core.spelling import as_text
 from nnm_core.store.manifest import Manifest
 from nnm_core.store.state import row_keys
 
 Row = dict[str, Any]
 #: An id for each of the roles `user` and `item`, or for one of them.
 Ids = dict[str, Any]
+_VIEWS = ("changes", "scores", "users", "items", "rejected")
 _DELIMITERS = (",", ";", "\t", "|", "::", " ")
 
 
@@ -34,33 +36,29 @@ class StoredRun:
     path: Path
     manifest: Manifest
 
+    def query(self, name: str, **parameters: object) -> list[Row]:
+        """The rows of a statement in sql/, to which the run's files are tables."""
+        result = self._database.execute(statement(name), parameters)
+        names = [column[0] for column in result.description]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
     def profile(self, role: str, spelling: str) -> Row | None:
         """The profile of the id that is spelled so. Its `id` has the stored type."""
         profiles = read_table(self._file(f"{role}s"))
-        found = profiles.filter(pc.equal(values.as_text(profiles[role]), spelling))
-        return found.to_pylist()[0] | {"id": found[role][0]} if len(found) else None
-
-    def find(self, name: str, ids: Ids) -> Iterator[tuple[int, pa.Table]]:
-        """The rows of these ids in changes or scores, and where the first is, group by group."""
-        file = pq.ParquetFile(self._file(name))
-        for group, start in enumerate(_starts(file)[:-1]):
-            wanted: Mask = np.ones(1, bool)
-            for role, value in ids.items():
-                if wanted.any():
-                    wanted = wanted & _equal(file.read_row_group(group, [role])[0], value)
-            if wanted.any():
-                yield start + int(wanted.argmax()), file.read_row_group(group).filter(wanted)
+        found = profiles.filter(pc.equal(as_text(profiles[role]), spelling))
+        return found.to_pylist()[0] | {"id": found[role][0].as_py()} if len(found) else None
 
     def rating(self, row: int) -> pa.Table:
         """A published row, with its columns named by role. scores.parquet has the same rows."""
         file = pq.ParquetFile(self._file("ratings"))
         roles = {role: label for role, label in vars(self.manifest.columns).items() if label}
-        starts = _starts(file)
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        starts = [0, *accumulate(group.num_rows for group in groups)]
         group = bisect_right(starts, row) - 1
         found = file.read_row_group(group, list(roles.values())).slice(row - starts[group], 1)
         return pa.table({role: found[label] for role, label in roles.items()})
 
-    def set_aside(self, spellings: Ids) -> pa.Table:
+    def set_aside(self, spellings: Ids, most: int) -> list[Row]:
         """The rejected rows whose text has these ids in their columns."""
         names = pq.read_schema(self._file("ratings")).names
         at = {names.index(getattr(self.manifest.columns, r)): text for r, text in spellings.items()}
@@ -71,8 +69,7 @@ class StoredRun:
                 for n in range(max(at) + 1)
             ]
             patterns.append(f"^{re.escape(delimiter).join(fields)}(?:{re.escape(delimiter)}|$)")
-        rejected = read_table(self._file("rejected"))
-        return rejected.filter(pc.match_substring_regex(rejected["text"], "|".join(patterns)))
+        return self.query("rejected_rows", pattern="|".join(patterns), most=most)
 
     def seconds(self, rating: pa.Table) -> int:
         """The time of a `rating`, in seconds since 1970."""
@@ -98,14 +95,11 @@ class StoredRun:
     def _file(self, name: str) -> Path:
         return self.path / f"{name}.parquet"
 
-
-def _starts(file: pq.ParquetFile) -> list[int]:
-    groups = map(file.metadata.row_group, range(file.num_row_groups))
-    return [0, *accumulate(group.num_rows for group in groups)]
-
-
-def _equal(ids: pa.ChunkedArray, value: pa.Scalar) -> Mask:
-    # A profile holds a UUID as text, and Arrow compares only its bytes.
-    if ids.type == pa.uuid():
-        ids, value = ids.cast(pa.binary(16)), UUID(str(value)).bytes
-    return values.mask(pc.equal(values.plain(ids), value))
+    @cached_property
+    def _database(self) -> DuckDBPyConnection:
+        db = connect()
+        for name in _VIEWS:
+            # DuckDB takes a path for a pattern, and a folder named like `u=9` for a column.
+            rows = db.read_parquet(glob.escape(str(self._file(name))), hive_partitioning=False)
+            rows.project('*, file_row_number AS "row"').create_view(name)
+        return db

@@ -113,7 +113,7 @@ def _write_tables(cleaned: Cleaned, keys: state.Keys | None, staged: Path) -> No
 def _describe(
     cleaned: Cleaned, settings: JobSettings, steps: Steps, folder: Folder, staged: Path
 ) -> None:
-    from nnm_core.report import run_page
+    from nnm_core.report import run_page, tallies
 
     described = Manifest(
         **dict(cleaned.summary),
@@ -127,9 +127,12 @@ def _describe(
         rules=state.identity(settings.settled()),
         position=cleaned.replay.position() if cleaned.replay else None,
         timings=steps.seconds,
-        files=sorted([*(path.name for path in staged.iterdir()), run_page.NAME, manifest.NAME]),
+        files=sorted(
+            [*(path.name for path in staged.iterdir()), tallies.NAME, run_page.NAME, manifest.NAME]
+        ),
     )
-    run_page.write(staged, described, cleaned, folder.manifests())
+    tallies.write(staged, described, cleaned.table.core, cleaned.findings.changes.rows)
+    run_page.write(staged, described, folder.manifests())
     described.write(staged)
 
 

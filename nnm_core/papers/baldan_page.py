@@ -6,7 +6,7 @@ from nnm_core.papers import baldan, comparison, quoted
 from nnm_core.papers.comparison import CHARTED, CLEANED, PRINTED, UNTOUCHED, side_by_side, span
 from nnm_core.ratings import Ratings
 from nnm_core.report import charts
-from nnm_core.report.canvas import Chart, Frame
+from nnm_core.report.charts import Chart, Frame
 from nnm_core.report.page import Block, Caveat, Page, Section
 
 _CITATION = (

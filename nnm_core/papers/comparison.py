@@ -8,8 +8,8 @@ import pandas as pd
 from nnm_core.evaluation.table import over_all_folds
 from nnm_core.ratings import Ratings
 from nnm_core.report import charts
-from nnm_core.report.canvas import PALETTE, Chart, Frame
-from nnm_core.report.page import Page, Table
+from nnm_core.report.charts import PALETTE, Chart, Frame
+from nnm_core.report.page import Page, TextTable
 from nnm_core.report.rendering import figure
 
 PRINTED = "Printed in the paper"
@@ -64,7 +64,7 @@ def improvement(
 
 def side_by_side(
     title: str, columns: Mapping[str, pd.DataFrame], measures: Sequence[str], spec: str = ""
-) -> Table:
+) -> TextTable:
     """A group of columns for each frame that has figures for the rows of our own."""
     index = columns[UNTOUCHED].index
     cells = {name: index.get_level_values(name).astype(str).tolist() for name in index.names}
@@ -76,7 +76,7 @@ def side_by_side(
             headings += [HEADINGS.get(name, name) for name in shown]
             for name, values in shown.items():
                 texts.append([figure(v, spec or _FORMATS.get(name, ".4f")) for v in values])
-    return Table(headings, list(zip(*texts, strict=True)), title, groups, names=len(cells))
+    return TextTable(headings, list(zip(*texts, strict=True)), title, groups, names=len(cells))
 
 
 def summary(columns: Mapping[str, pd.DataFrame]) -> list[dict[str, str]]:

@@ -1,99 +1,168 @@
-"""General charts. Each series has one value for each category or x; NaN leaves one out."""
+"""General charts, as Vega-Lite specifications. A value of NaN is left out."""
 
 import math
-from collections.abc import Mapping, Sequence
-from itertools import chain
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import cycle
 from typing import NamedTuple
 
-from nnm_core.report.axes import Axis
-from nnm_core.report.canvas import GRID, INK, LETTER, Canvas, Chart, Frame
+from nnm_core.report import vega
 from nnm_core.report.rendering import figure, short
+from nnm_core.report.vega import Spec
 
 Series = Mapping[str, Sequence[float]]
-_HEIGHT = 200
-_MOST_MARKERS = 30
+# After Okabe and Ito: distinct under colour blindness, on a light page and on a dark one.
+PALETTE = ("#2a7fc1", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8877dd", "#999933")
+GREY = "#97a1ad"
+HEIGHT = 200
+#: Every datum has a `tip`, for the pointer and for screen readers.
+TIPS = {"tooltip": {"field": "tip"}, "description": {"field": "tip"}}
+_LETTER_WIDTH, _ROW_HEIGHT, _IMAGE_WIDTH, _IMAGE_LINE = 7, 20, 520, 90
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The words around a chart. The title also names its file."""
+
+    title: str
+    x_label: str = ""
+    y_label: str = ""
+    caveat: str | None = None
+    #: Follows each number on the value axis, such as "%".
+    unit: str = ""
+    #: Takes the page's full width. Otherwise two charts stand side by side.
+    wide: bool = False
+    colours: tuple[str, ...] = PALETTE
+
+    def legend(self, series: Iterable[str]) -> dict[str, str]:
+        return dict(zip(map(label, series), cycle(self.colours)))
+
+    def tip(self, series: str, place: str, value: float) -> str:
+        number = figure(value, ",.0f" if abs(value) >= 1000 else ".4g")
+        return f"{label(series)}, {label(place)}: {number}{self.unit}"
+
+    def value_axis(self, title: str) -> Spec:
+        labels = f"(abs(datum.value) < 1e4 ? datum.label : format(datum.value, '~s'))+'{self.unit}'"
+        return {"title": title or None, "tickCount": 5, "labelExpr": labels}
+
+
+@dataclass(frozen=True)
+class Chart:
+    frame: Frame
+    #: Without the title, legend and caveat: a page sets those as text, which can wrap.
+    spec: Spec
+    legend: dict[str, str] = field(default_factory=dict)
+
+    def svg(self) -> str:
+        """An image that is complete in itself."""
+        caveat = textwrap.wrap(self.frame.caveat or "", _IMAGE_LINE)
+        title = {"text": label(self.frame.title), "subtitle": caveat}
+        config = {"legend": {"disable": len(self.legend) < 2}}
+        return vega.to_svg(self.spec | {"title": title, "width": _IMAGE_WIDTH, "config": config})
 
 
 class Dot(NamedTuple):
     value: float
     low: float = math.nan
     high: float = math.nan
-    #: Written to the right of the plot.
     note: str = ""
     #: Further values, such as those of single folds, drawn as small rings.
     others: Sequence[float] = ()
 
 
+def label(text: str) -> str:
+    return short(text, 80)
+
+
+def number(name: str, axis: Spec | None = None, **scale: object) -> Spec:
+    """The encoding of a field that holds numbers."""
+    return {"field": name, "type": "quantitative", "axis": axis, "scale": scale}
+
+
+def category(name: str, domain: Sequence[str], title: str = "") -> Spec:
+    """The encoding of a field that holds labels, which slant where they would collide."""
+    needed = _LETTER_WIDTH * len(domain) * max(map(len, domain), default=0)
+    axis = {"title": title or None, "labelAngle": {"expr": f"width < {needed} ? -45 : 0"}}
+    return {"field": name, "type": "nominal", "scale": {"domain": list(domain)}, "axis": axis}
+
+
+def coloured(legend: dict[str, str]) -> Spec:
+    scale = {"domain": list(legend), "range": list(legend.values())}
+    return {"color": {"field": "series", "type": "nominal", "scale": scale}}
+
+
+def layer(mark: Spec, values: Sequence[Spec], **encoding: object) -> Spec:
+    return {"data": {"values": values}, "mark": mark, "encoding": encoding}
+
+
 def bars(frame: Frame, categories: Sequence[str], series: Series, log: bool = False) -> Chart:
-    """A group of bars for each category, rising from zero unless the axis is logarithmic."""
-    values = [0.0, *chain(*series.values())]
-    whole = all(isinstance(value, int) for value in values[1:])
-    axis = Axis.logarithmic(values, frame.unit) if log else Axis.linear(values, frame.unit, whole)
-    canvas = Canvas(frame, series, _HEIGHT)
-    canvas.y_axis(axis)
-    band = (canvas.right - canvas.left) / max(len(categories), 1)
-    width, base = min(0.8 * band / max(len(series), 1), 44), canvas.y(axis.share(0))
-    middles = [canvas.left + band * (number + 0.5) for number in range(len(categories))]
-    for position, (name, heights) in enumerate(series.items()):
-        for category, middle, value in zip(categories, middles, heights, strict=True):
-            if math.isfinite(value):
-                x, y = middle + (position - len(series) / 2) * width, canvas.y(axis.share(value))
-                box = {"x": x, "y": min(y, base), "width": width * 0.92, "height": abs(base - y)}
-                tip = _tip(name, category, value, frame)
-                canvas.add("rect", tip, fill=canvas.colours[name], **box)
-    return canvas.finish(canvas.x_labels(categories))
+    """A group of bars for each category. A logarithmic axis has no zero, so it gets dots."""
+    legend, labels = frame.legend(series), [label(name) for name in categories]
+    spec = layer(
+        {"type": "circle", "size": 70, "opacity": 1} if log else {"type": "bar"},
+        [point for point in _points(frame, labels, series) if point["y"] > 0 or not log],
+        x=category("x", labels, frame.x_label),
+        xOffset={"field": "series", "scale": {"domain": list(legend)}},
+        y=number("y", frame.value_axis(frame.y_label), type="log" if log else "linear"),
+        **coloured(legend) | TIPS,
+    )
+    return Chart(frame, spec | {"height": HEIGHT}, legend)
 
 
-def lines(frame: Frame, x: Sequence[float], series: Series, x_axis: Axis | None = None) -> Chart:
-    """A line for each series. An axis of percentages includes zero."""
-    across = x_axis or Axis.linear(x, whole=all(isinstance(value, int) for value in x))
-    up = Axis.linear(chain([0.0] * (frame.unit == "%"), *series.values()), frame.unit)
-    canvas = Canvas(frame, series, _HEIGHT)
-    canvas.x_axis(across)
-    canvas.y_axis(up)
-    for name, values in series.items():
-        known = [(at, value) for at, value in zip(x, values, strict=True) if math.isfinite(value)]
-        points = [(canvas.x(across.share(at)), canvas.y(up.share(value))) for at, value in known]
-        path, colour = " ".join(f"{px:.1f},{py:.1f}" for px, py in points), canvas.colours[name]
-        style = {"stroke": colour, "stroke_width": 2, "stroke_linejoin": "round"}
-        canvas.add("polyline", name, points=path, fill="none", **style)
-        if len(known) <= _MOST_MARKERS:
-            for (at, value), (px, py) in zip(known, points, strict=True):
-                tip = _tip(name, across.ticks.get(at, "" if x_axis else f"{at:g}"), value, frame)
-                canvas.add("circle", tip, cx=px, cy=py, r=3, fill=colour)
-    return canvas.finish()
+def lines(frame: Frame, x: Sequence[float], series: Series) -> Chart:
+    legend = frame.legend(series)
+    spec = layer(
+        {"type": "line", "point": True},
+        _points(frame, x, series),
+        x=number("x", {"title": frame.x_label, "tickCount": 6, "tickMinStep": 1}, zero=False),
+        y=number("y", frame.value_axis(frame.y_label), zero=frame.unit == "%"),
+        **coloured(legend) | TIPS,
+    )
+    return Chart(frame, spec | {"height": HEIGHT}, legend)
 
 
 def dots(frame: Frame, categories: Sequence[str], series: Mapping[str, Sequence[Dot]]) -> Chart:
-    """A band for each category, with a dot and its interval for each series. Includes zero."""
-    every = list(chain(*series.values()))
-    values = chain([0.0], *((dot.value, dot.low, dot.high, *dot.others) for dot in every))
-    axis, labels = Axis.linear(values, frame.unit), [short(name, 28) for name in categories]
-    band, left = 20 * len(series) + 14, 34 + LETTER * max(map(len, labels), default=0)
-    canvas = Canvas(frame, series, band * len(categories), left)
-    canvas.right -= LETTER * max((len(dot.note) for dot in every), default=0)
-    canvas.x_axis(axis)
-    for number, label in enumerate(labels):
-        top = canvas.top + band * number
-        canvas.text(left - 14, top + band / 2 + 4, label, "end", fill=INK)
-        if number:
-            canvas.line(16, top, canvas.width - 16, top, stroke=GRID)
-        for position, (name, of_series) in enumerate(series.items()):
-            dot, y, colour = of_series[number], top + 17 + 20 * position, canvas.colours[name]
-            at, low, high = (canvas.x(axis.share(value)) for value in dot[:3])
-            if math.isfinite(low + high):
-                canvas.line(low, y, high, y, stroke=colour, stroke_width=3, stroke_linecap="round")
-            for other in filter(math.isfinite, dot.others):
-                x, tip = canvas.x(axis.share(other)), _tip(name, label, other, frame)
-                canvas.add("circle", tip, cx=x, cy=y, r=3.5, fill="none", stroke=colour)
-            if math.isfinite(at):
-                tip = _tip(name, label, dot.value, frame)
-                canvas.add("circle", tip, cx=at, cy=y, r=5.5, fill=colour, stroke="#fff")
-            if dot.note:
-                canvas.text(canvas.right + 18, y + 4, dot.note, "start", fill=INK)
-    return canvas.finish()
+    """Under a heading for each category, a dot with its interval for each series."""
+    legend, rows_each = frame.legend(series), len(series) + 1.4
+    headings, points, rings, notes = [], [], [], []
+    for at, name in enumerate(map(label, categories)):
+        headings.append({"row": at * rows_each, "text": name})
+        for offset, (which, of_series) in enumerate(series.items(), 1):
+            dot, row = of_series[at], {"row": at * rows_each + offset, "series": label(which)}
+            rings += [row | {"x": x, "tip": frame.tip(which, name, x)} for x in dot.others]
+            tip = frame.tip(which, name, dot.value)
+            if math.isfinite(dot.low + dot.high):
+                tip += f" ({figure(dot.low, '.3g')} to {figure(dot.high, '.3g')}{frame.unit})"
+                row |= {"low": dot.low, "high": dot.high}
+            points.append(row | {"x": dot.value, "tip": tip})
+            if len(series) == 1:
+                headings[-1]["text"] = f"{name}: {dot.note}"
+            else:
+                notes.append(row | {"text": dot.note})
+
+    rows = rows_each * len(categories)
+    y = number("row", domain=[rows - 0.6, -0.5], nice=False, zero=False)
+    x = number("x", frame.value_axis(frame.x_label), zero=True)
+    marked, text = coloured(legend) | TIPS | {"y": y}, {"y": y, "text": {"field": "text"}}
+    points, rings = ([p for p in each if math.isfinite(p["x"])] for each in (points, rings))
+    interval = {"x": x | {"field": "low"}, "x2": {"field": "high"}}
+    layers = [
+        layer({"type": "rule", "color": GREY, "aria": False}, [{"x": 0}], x=x),
+        layer({"type": "rule", "size": 3}, [p for p in points if "low" in p], **interval | marked),
+        layer({"type": "point", "size": 40, "strokeWidth": 1.2}, rings, x=x, **marked),
+        layer({"type": "circle", "size": 110, "opacity": 1}, points, x=x, **marked),
+        layer({"type": "text", "align": "left", "x": 0, "fontWeight": 600}, headings, **text),
+        layer({"type": "text", "align": "left", "x": "width", "dx": 12}, notes, **text),
+    ]
+    drawn = [each for each in layers if each["data"]["values"]]
+    return Chart(frame, {"layer": drawn, "height": rows * _ROW_HEIGHT}, legend)
 
 
-def _tip(series: str, place: str, value: float, frame: Frame) -> str:
-    where = ", ".join(short(part, 60) for part in (series, place) if part)
-    return f"{where}: {figure(value, ',.0f' if abs(value) >= 1000 else '.4g')}{frame.unit}"
+def _points(frame: Frame, places: Sequence[object], series: Series) -> list[Spec]:
+    return [
+        {"series": label(name), "x": x, "y": y, "tip": frame.tip(name, str(x), y)}
+        for name, values in series.items()
+        for x, y in zip(places, values, strict=True)
+        if math.isfinite(y)
+    ]

@@ -8,9 +8,8 @@ import pandas as pd
 from nnm_core.evaluation import grid
 from nnm_core.evaluation.cells import UNPLANTED
 from nnm_core.evaluation.trial import overall
-from nnm_core.report.canvas import Frame
-from nnm_core.report.charts import Dot, bars, dots
-from nnm_core.report.page import Block, Caveat, Page, Section, Table
+from nnm_core.report.charts import Dot, Frame, bars, dots
+from nnm_core.report.page import Block, Caveat, Page, Section, TextTable
 from nnm_core.report.picture import caveat, colours, gains, interval, is_control, percent
 from nnm_core.report.rendering import figure, file_name, short
 from nnm_core.settings.commands import EvaluateSettings, FlowSettings, MachineSettings
@@ -48,7 +47,7 @@ def write(
         Section("All metrics", [*warnings, *_all_metrics(pooled)]),
         Section("From fold to fold", _folds(metrics) if compared else []),
         Section("Planted noise", _planted(pooled, settings) if settings.plant else []),
-        Section("Settings", [Table.of_settings(part) for part in (own, of_methods)]),
+        Section("Settings", [TextTable.of_settings(part) for part in (own, of_methods)]),
     ]
     subtitle = f"Protocol {settings.protocol} · seed {settings.seed}"
     page = Page(f"Cleaning methods on {file_name(source_name)}", _lead(pooled), sections, subtitle)
@@ -76,9 +75,11 @@ def _listed(names: list[str]) -> str:
 
 
 def _controls(settings: EvaluateSettings) -> list[str]:
-    random = " Each random(…) makes as many edits as its method, of the same sizes, at random."
-    unplanted = f" {UNPLANTED} is trained on the ratings before any noise was planted."
-    controls = random * settings.control + unplanted * bool(settings.plant)
+    controls = ""
+    if settings.control:
+        controls += " Each random(…) makes as many edits as its method, as large, at random."
+    if settings.plant:
+        controls += f" {UNPLANTED} is trained on the ratings before any noise was planted."
     return [f"Controls are grey.{controls}"] if controls else []
 
 
@@ -96,7 +97,7 @@ def _all_metrics(pooled: pd.DataFrame) -> list[Block]:
     columns = ["Method", *_MEASURES, "Changed", "Seconds", "Gain", "95% interval", "Verdict"]
     groups = [("", 1), ("Error", 2), ("Top 10", 4), ("Each fold", 2), ("Against none", 3)]
     return [
-        Table(columns, [cells(row) for row in of_model.to_dict("records")], model, groups)
+        TextTable(columns, [cells(row) for row in of_model.to_dict("records")], model, groups)
         for model, of_model in pooled.groupby("model", sort=False)
     ]
 
@@ -107,7 +108,7 @@ def _folds(metrics: pd.DataFrame) -> list[Block]:
         return []
     series: dict[str, list[Dot]] = {}
     for (method, _), gain in folds.groupby(["method", "model"], sort=False)["gain"]:
-        note = f"{short(method, 30)}: {percent(gain.min())} to {percent(gain.max())}"
+        note = short(method, 16) if folds["method"].nunique() > 1 else percent(gain.mean())
         series.setdefault(method, []).append(Dot(gain.mean(), note=note, others=gain.tolist()))
     x_label = "Fall in RMSE: a ring for each fold, and a dot for their mean"
     frame = Frame("Gain in each fold", x_label, "", caveat(metrics), "%", True, colours(series))
@@ -133,5 +134,5 @@ def _planted(pooled: pd.DataFrame, settings: EvaluateSettings) -> list[Block]:
         "undid: above 100%, the model did better than before the noise.",
         bars(Frame("Finding the planted noise", unit="%"), list(_DETECTION.values()), found),
         bars(Frame("Accuracy won back", "Model", unit="%"), models, recovered),
-        Table(["Method", *_DETECTION.values(), *models], rows, groups=groups),
+        TextTable(["Method", *_DETECTION.values(), *models], rows, groups=groups),
     ]

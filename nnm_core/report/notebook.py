@@ -3,7 +3,7 @@
 import pandas as pd
 
 from nnm_core.evaluation.table import readable
-from nnm_core.report.page import Table
+from nnm_core.report.page import TextTable
 from nnm_core.report.rendering import figure, render
 from nnm_core.report.run_tables import headline, pair
 from nnm_core.summary import Summary
@@ -14,7 +14,9 @@ _MOST_CHANGES = 5
 def fragment(summary: Summary, metrics: pd.DataFrame, changes: pd.DataFrame) -> str:
     tables = []
     if checked := readable(metrics):
-        tables.append(Table(list(checked[0]), [list(row.values()) for row in checked], "The check"))
+        tables.append(
+            TextTable(list(checked[0]), [list(row.values()) for row in checked], "The check")
+        )
     if len(changes):
         # A removal has no size, and sorts after every move.
         sizes = (changes["corrected"] - changes["original"]).abs().fillna(0)
@@ -27,6 +29,6 @@ def fragment(summary: Summary, metrics: pd.DataFrame, changes: pd.DataFrame) -> 
             for row in changes.loc[sizes.nlargest(_MOST_CHANGES).index].to_dict("records")
         ]
         columns = ["user", "item", "original", "corrected", "reason"]
-        tables.append(Table(columns, rows, "The largest changes", names=2))
+        tables.append(TextTable(columns, rows, "The largest changes", names=2))
     lead, figures = summary.verdict_sentence(metrics), headline(summary.counts)
     return str(render("notebook.html", summary=summary, lead=lead, figures=figures, tables=tables))

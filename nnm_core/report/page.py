@@ -1,5 +1,7 @@
 """A self-contained page: a title, a lead sentence, and sections of text, tables and charts."""
 
+import base64
+import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +10,8 @@ from typing import Self
 
 from markupsafe import Markup
 
-from nnm_core.report.canvas import Chart
+from nnm_core.report import vega
+from nnm_core.report.charts import Chart
 from nnm_core.report.rendering import render
 
 NAME = "report.html"
@@ -28,7 +31,7 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     columns: Sequence[str]
     #: Cells are text: format numbers with `rendering.figure`.
     rows: Sequence[Sequence[str]]
@@ -55,18 +58,18 @@ class Table:
         """The CSS classes of each column."""
         spans = [span for _, span in self.groups]
         starts = {sum(spans[:number]) for number in range(1, len(spans))}
-        return [
-            "number" * (n >= self.names and all(_NUMBER.fullmatch(row[n]) for row in self.rows))
-            + " start" * (n in starts)
-            for n in range(len(self.columns))
-        ]
+        styles = ["start" if n in starts else "" for n in range(len(self.columns))]
+        for n in range(self.names, len(self.columns)):
+            if all(_NUMBER.fullmatch(row[n]) for row in self.rows):
+                styles[n] += " number"
+        return styles
 
     def html(self) -> Markup:
         return render("table.html", table=self)
 
 
 #: A string is a paragraph.
-Block = str | Caveat | Figures | Table | Chart
+Block = str | Caveat | Figures | TextTable | Chart
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,11 @@ class Page:
 
     def write(self, folder: Path) -> None:
         sections = [section for section in self.sections if section.blocks]
-        (folder / NAME).write_text(render("page.html", page=self, sections=sections), "utf-8")
+        scripts = [Markup(vega.script()), render("page.js", config=vega.CONFIG)]
+        # The page's policy lets these scripts run, and no others.
+        hashes = [base64.b64encode(hashlib.sha256(s.encode()).digest()).decode() for s in scripts]
+        html = render("page.html", page=self, sections=sections, scripts=scripts, hashes=hashes)
+        (folder / NAME).write_text(html, "utf-8")
 
     def write_charts(self, folder: Path) -> None:
         """Save each chart as an SVG file that is named after its title."""
@@ -95,5 +102,5 @@ class Page:
         for chart in (b for each in self.sections for b in each.blocks if isinstance(b, Chart)):
             stem = "-".join(re.findall("[a-z0-9]+", chart.frame.title.lower()))[:80] or "chart"
             taken.append(stem)
-            repeat = f"_{taken.count(stem)}" * (taken.count(stem) > 1)
+            repeat = f"_{taken.count(stem)}" if taken.count(stem) > 1 else ""
             (folder / f"{stem}{repeat}.svg").write_text(chart.svg(), "utf-8")

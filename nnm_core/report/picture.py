@@ -6,8 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from nnm_core.report.canvas import GREY, PALETTE, Chart, Frame
-from nnm_core.report.charts import Dot, dots
+from nnm_core.report.charts import GREY, PALETTE, Chart, Dot, Frame, dots
 from nnm_core.report.rendering import figure, short
 
 
@@ -55,12 +54,13 @@ def percent(gain: float) -> str:
 
 def interval(row: dict[str, Any]) -> str:
     if math.isnan(row["gain_low"]):
-        return "–"
+        return "no interval"
     return f"{percent(row['gain_low'])} to {percent(row['gain_high'])}"
 
 
 def _dot(row: dict[str, Any], named: bool) -> Dot:
-    bounds = "no interval" if math.isnan(row["gain_low"]) else interval(row)
-    name = f"{short(row['method'], 30)}: " * named
-    note = f"{name}{percent(row['gain'])} ({bounds}), {row['verdict']}"
+    if named:
+        note = f"{short(row['method'], 16)} {percent(row['gain'])}"
+    else:
+        note = f"{percent(row['gain'])} ({interval(row)}), {row['verdict']}"
     return Dot(row["gain"], row["gain_low"], row["gain_high"], note)

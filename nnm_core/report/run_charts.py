@@ -1,82 +1,123 @@
 """The charts that only a run's page has."""
 
-import math
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
-import numpy as np
-import pyarrow as pa
-
+from nnm_core.explain.lookup import Row
 from nnm_core.methods.classes import NAMES
-from nnm_core.ratings import Ints
-from nnm_core.report.canvas import GREY, INK, LETTER, PALETTE, Canvas, Chart, Frame
+from nnm_core.report.charts import (
+    GREY,
+    HEIGHT,
+    PALETTE,
+    TIPS,
+    Chart,
+    Frame,
+    category,
+    coloured,
+    layer,
+    number,
+)
+from nnm_core.report.tallies import Tallies
+from nnm_core.report.vega import Spec
 
-CLASSES = (*NAMES, "none")
 _BLUE, _ORANGE, _GREEN = PALETTE[:3]
-# A side of the triangle has this many steps, which halves, thirds and quarters all fall on.
-_STEPS = 24
+#: A side of the triangle has this many steps, which halves, thirds and quarters all fall on.
+TRIANGLE_STEPS = 24
+_FULL_NUMBER_WIDTH = 64
 
 
-def moves(labels: Sequence[str], counts: Ints) -> Chart:
+def moves(labels: Sequence[str], counts: list[Row]) -> Chart:
     """A grid of how many ratings went from each level to each other one, or were removed."""
-    removed, moved = counts[:, -1].any(), counts[:, :-1].any()
-    targets = [*labels] * bool(moved) + ["removed"] * bool(removed)
-    counts = counts[:, : len(targets)] if moved else counts[:, -1:]
-    frame = Frame("Which values became which", "Corrected rating", "Original rating")
-    canvas = Canvas(frame, (), 220, left=44 + LETTER * max(map(len, labels)))
-    width, height = (canvas.right - canvas.left) / len(targets), 220 / len(labels)
-    for row, label in enumerate(labels):
-        y = canvas.bottom - (row + 1) * height
-        canvas.text(canvas.left - 7, y + height / 2 + 4, label, "end")
-        for column, count in enumerate(counts[row].tolist()):
-            x, depth = canvas.left + column * width, math.sqrt(count / counts.max())
-            box = {"x": x, "y": y, "width": width - 2, "height": height - 2, "rx": 2}
-            target = f"to {targets[column]}" if moved and column < len(labels) else "and removed"
-            tip = f"From {label} {target}: {count:,}" * bool(count)
-            # Stopping short of full depth keeps dark text legible on every cell.
-            shade = f"{0.1 + 0.55 * depth if count else 0.03:.2f}"
-            canvas.add("rect", tip, fill=_BLUE, fill_opacity=shade, **box)
-            if count:
-                style = {"fill": INK, "font_size": 11, "pointer_events": "none"}
-                text = _fitted(count, width)
-                canvas.text(x + width / 2 - 1, y + height / 2 + 3, text, "middle", **style)
-    return canvas.finish(canvas.x_labels(targets))
+    cells = []
+    for row in counts:
+        old = labels[row["original"]]
+        new = "removed" if row["corrected"] is None else labels[row["corrected"]]
+        tip = f"From {old} to {new}: {row['ratings']:,}"
+        cells.append({"old": old, "new": new, "ratings": row["ratings"], "tip": tip})
+    targets = list(labels) if any(cell["new"] != "removed" for cell in cells) else []
+    if any(cell["new"] == "removed" for cell in cells):
+        targets.append("removed")
+    place = {
+        "x": category("new", targets, "Corrected rating"),
+        "y": category("old", labels[::-1]) | {"axis": {"title": "Original rating"}},
+    }
+    # Stopping short of full depth keeps the text legible on every cell.
+    depth = _by_count("ratings", type="sqrt", range=[0.1, 0.65])
+    is_narrow = f"width < {_FULL_NUMBER_WIDTH * len(targets)}"
+    text = f"format(datum.ratings, datum.ratings >= 1000 && {is_narrow} ? '.2~s' : ',')"
+    layers = [
+        layer({"type": "rect", "color": _BLUE}, cells, opacity=depth, **place | TIPS),
+        layer({"type": "text", "text": {"expr": text}}, cells, **place | TIPS),
+    ]
+    return Chart(Frame("Which values became which"), {"layer": layers, "height": HEIGHT + 20})
 
 
-def triangle(role: str, profiles: pa.Table) -> Chart:
+def triangle(role: str, lattice: list[Row]) -> Chart:
     """Profiles gathered on a lattice. A dot's area follows their number, its colour their class."""
-    classes = profiles["class"].fill_null(len(NAMES)).to_numpy()
-    high = np.rint(profiles["high"].to_numpy() * _STEPS).astype(int)
-    medium = np.minimum(np.rint(profiles["medium"].to_numpy() * _STEPS).astype(int), _STEPS - high)
-    counts = np.zeros((_STEPS + 1, _STEPS + 1, len(CLASSES)), int)
-    np.add.at(counts, (high, medium, classes), 1)
-    totals = counts.sum(axis=2)
-
-    legend = [f"{name} ({n:,})" for name, n in zip(CLASSES, counts.sum(axis=(0, 1)), strict=True)]
+    names = {
+        name: f"{name} ({sum(row['profiles'] for row in lattice if row['class'] == name):,})"
+        for name in (*NAMES, "none")
+    }
+    points = [
+        {
+            "x": row["high"] + row["medium"] / 2,
+            "y": row["medium"],
+            "size": row["profiles"],
+            "series": names[row["class"]],
+            "tip": f"{row['profiles']:,} near {1 - row['high'] - row['medium']:z.0%} low, "
+            f"{row['medium']:.0%} medium, {row['high']:.0%} high; class {row['class']}",
+        }
+        for row in lattice
+    ]
+    corners = [
+        {"x": x, "y": y, "text": f"all {name}"}
+        for name, x, y in zip(NAMES, (0, 0.5, 1), (0, 1, 0), strict=True)
+    ]
     frame = Frame(f"{role.capitalize()}s by class", colours=(_ORANGE, _GREEN, _BLUE, GREY))
-    canvas = Canvas(frame, legend, 300)
-    canvas.top += 22
-    half_side = (canvas.bottom - canvas.top) / math.sqrt(3)
-    canvas.left, canvas.right = canvas.width / 2 - half_side, canvas.width / 2 + half_side
-    corners = (canvas.left, canvas.bottom, canvas.x(0.5), canvas.top, canvas.right, canvas.bottom)
-    canvas.add("polygon", points=" ".join(f"{at:.1f}" for at in corners), fill="none", stroke=GREY)
-    for highs, mediums in np.argwhere(totals).tolist():
-        total, across, up = totals[highs, mediums], highs / _STEPS, mediums / _STEPS
-        canvas.add(
-            "circle",
-            f"{total:,} near {1 - across - up:z.0%} low, {up:.0%} medium, {across:.0%} high",
-            cx=canvas.x(across + up / 2),
-            cy=canvas.y(up),
-            r=max(1.3, 9 * math.sqrt(total / totals.max())),
-            fill=frame.colours[counts[highs, mediums].argmax()],
-        )
-    canvas.text(canvas.left - 14, canvas.bottom + 4, "all low", "end", fill=INK)
-    canvas.text(canvas.x(0.5), canvas.top - 15, "all medium", fill=INK)
-    canvas.text(canvas.right + 14, canvas.bottom + 4, "all high", "start", fill=INK)
-    return canvas.finish(10)
+    legend, place = frame.legend(names.values()), {"x": number("x"), "y": number("y")}
+    outline = {"type": "line", "interpolate": "linear-closed", "color": GREY, "size": 1}
+    size = _by_count("size", range=[6, 260])
+    beside = {"type": "text", "dy": {"expr": "datum.y ? -16 : 20"}}
+    layers = [
+        layer(outline | {"aria": False}, corners, **place),
+        layer({"type": "circle"}, points, size=size, **place | coloured(legend) | TIPS),
+        layer(beside, corners, text={"field": "text"}, **place),
+    ]
+    return Chart(frame, {"layer": layers, "height": HEIGHT + 70}, legend)
 
 
-def _fitted(count: int, width: float) -> str:
-    if count < 1000 or len(f"{count:,}") * LETTER < width:
-        return f"{count:,}"
-    size, suffix = (1e6, "M") if count >= 999_500 else (1e3, "k")
-    return f"{count / size:.{int(count < 9.95 * size)}f}{suffix}"
+def _by_count(name: str, **scale: object) -> Spec:
+    return {"field": name, "type": "quantitative", "scale": scale, "legend": None}
+
+
+def over_time(tallies: Tallies, wide: bool) -> Chart:
+    """The share changed in each period that has ratings."""
+    assert tallies.periods
+    length = str(timedelta(seconds=tallies.periods.width)).removesuffix(", 0:00:00")
+    frame = Frame("Over time", unit="%", wide=wide)
+    periods = zip(
+        pairwise(tallies.periods.edges), tallies.by_period, tallies.changed_by_period, strict=True
+    )
+    values = [
+        {
+            "start": 1000 * start,
+            "end": 1000 * end,
+            "share": 100 * changed / ratings,
+            "tip": f"From {datetime.fromtimestamp(start, UTC):%Y-%m-%d %H:%M}: "
+            f"{changed:,} of {ratings:,} ({changed / ratings:.1%})",
+        }
+        for (start, end), ratings, changed in periods
+        if ratings
+    ]
+    axis = {"title": f"Rated at (UTC), in periods of {length}", "tickCount": 6}
+    spec = layer(
+        {"type": "rect", "color": _BLUE},
+        values,
+        x={"field": "start", "type": "temporal", "scale": {"type": "utc"}, "axis": axis},
+        x2={"field": "end"},
+        y=number("share", frame.value_axis("Ratings changed")),
+        y2={"datum": 0},
+        **TIPS,
+    )
+    return Chart(frame, spec | {"height": HEIGHT})

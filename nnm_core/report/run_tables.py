@@ -1,19 +1,14 @@
 """The tables of a run's page."""
 
 import math
-from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from nnm_core.report.page import Table
+from nnm_core.explain.lookup import Row, StoredRun
+from nnm_core.report.page import TextTable
 from nnm_core.report.rendering import figure, file_name, short
-from nnm_core.report.run_charts import CLASSES
-from nnm_core.scale import Scale
 from nnm_core.store.manifest import Manifest
 from nnm_core.summary import Counts
 
-_LONGEST_ID, _LONGEST_LINE, _MOST_ROWS = 48, 200, 10
+_LONGEST_ID, _LONGEST_LINE, _MOST_ROWS, _MOST_RATINGS = 48, 200, 10, 20
 
 
 def headline(counts: Counts) -> dict[str, str]:
@@ -27,60 +22,58 @@ def headline(counts: Counts) -> dict[str, str]:
     }
 
 
-def noisiest(role: str, found: pa.Table) -> Table:
+def noisiest(run: StoredRun, role: str) -> TextTable:
     rows = [
         [
             short(row["id"], _LONGEST_ID),
-            CLASSES[-1 if row["class"] is None else row["class"]],
+            row["class"],
             figure(row["ratings"]),
             figure(row["changed"]),
             figure(row["changed"] / row["ratings"], ".0%"),
         ]
-        for row in found.to_pylist()
+        for row in run.query("report_noisiest", role=role, most=_MOST_ROWS)
     ]
-    return Table([role.capitalize(), "Class", "Ratings", "Changed", "Share"], rows, wide=False)
+    return TextTable([role.capitalize(), "Class", "Ratings", "Changed", "Share"], rows, wide=False)
 
 
-def suspicious(ratings: list[dict[str, Any]], scale: Scale) -> Table:
-    spec = f".{max(0, 2 - math.floor(math.log10(scale.span or 1)))}f"
-    rows = [
-        [
-            *pair(row),
-            figure(row["rating"], "g"),
-            figure(row["expected"], spec),
-            figure(row.get("corrected", row["rating"]), spec),
-            figure(row["score"], ".2f"),
-            row.get("reason", "Left as it is."),
-        ]
-        for row in ratings
-    ]
-    return Table(["User", "Item", "Rating", "Expected", "Now", "Score", "Reason"], rows, names=2)
+def suspicious(run: StoredRun) -> TextTable:
+    spec = f".{max(0, 2 - math.floor(math.log10(run.manifest.scale.span or 1)))}f"
+    rows = []
+    for row in run.query("report_suspicious", most=_MOST_RATINGS):
+        if row["reason"] is None:
+            rating = run.rating(row["row"])["rating"][0].as_py()
+            row |= {"original": rating, "corrected": rating, "reason": "Left as it is."}
+        values = [figure(row[name], spec) for name in ("expected", "corrected")]
+        score = figure(row["score"], ".2f")
+        rows.append([*pair(row), figure(row["original"], "g"), *values, score, row["reason"]])
+    return TextTable(
+        ["User", "Item", "Rating", "Expected", "Now", "Score", "Reason"], rows, names=2
+    )
 
 
-def pair(row: dict[str, Any]) -> list[str]:
+def pair(row: Row) -> list[str]:
     return [short(row[role], _LONGEST_ID) for role in ("user", "item")]
 
 
-def reasons_set_aside(rejected: pa.Table) -> Table:
-    counts = pa.Table.from_struct_array(pc.value_counts(rejected["reason"]))
-    commonest = counts.sort_by([("counts", "descending")])[:_MOST_ROWS].to_pylist()
-    rows = [[short(row["values"], _LONGEST_LINE), figure(row["counts"])] for row in commonest]
-    return Table(["Reason", "Rows"], rows, "The commonest reasons")
+def reasons_set_aside(run: StoredRun) -> TextTable:
+    commonest = run.query("report_set_aside", most=_MOST_ROWS)
+    rows = [[short(row["reason"], _LONGEST_LINE), figure(row["rows"])] for row in commonest]
+    return TextTable(["Reason", "Rows"], rows, "The commonest reasons")
 
 
-def first_set_aside(rejected: pa.Table) -> Table:
+def first_set_aside(run: StoredRun) -> TextTable:
     rows = [
         [
             file_name(row["file"]),
             figure(row["line"]),
             *(short(row[name], _LONGEST_LINE) for name in ("text", "reason")),
         ]
-        for row in rejected[:_MOST_ROWS].to_pylist()
+        for row in run.query("rejected_rows", pattern="", most=_MOST_ROWS)
     ]
-    return Table(["File", "Line", "Text", "Reason"], rows, "The first rows")
+    return TextTable(["File", "Line", "Text", "Reason"], rows, "The first rows")
 
 
-def provenance(manifest: Manifest) -> Table:
+def provenance(manifest: Manifest) -> TextTable:
     columns = vars(manifest.columns).items()
     rows = [
         ["source", manifest.source],
@@ -91,4 +84,4 @@ def provenance(manifest: Manifest) -> Table:
         ["nnm version", manifest.nnm_version],
         *([step, f"{seconds:,.2f} s"] for step, seconds in manifest.timings.items()),
     ]
-    return Table(["This run", ""], rows, wide=False, names=2)
+    return TextTable(["This run", ""], rows, wide=False, names=2)
