@@ -125,7 +125,9 @@ def lines(frame: Frame, x: Sequence[float], series: Series) -> Chart:
 def dots(frame: Frame, categories: Sequence[str], series: Mapping[str, Sequence[Dot]]) -> Chart:
     """Under a heading for each category, a dot with its interval for each series."""
     legend, rows_each = frame.legend(series), len(series) + 1.4
-    headings, points, rings, notes = [], [], [], []
+    points: list[Spec] = []
+    rings: list[Spec] = []
+    headings, notes = [], []
     for at, name in enumerate(map(label, categories)):
         headings.append({"row": at * rows_each, "text": name})
         for offset, (which, of_series) in enumerate(series.items(), 1):

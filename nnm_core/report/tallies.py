@@ -63,9 +63,13 @@ class Bins:
     def labels(self, scale: Scale) -> list[str]:
         inset = scale.step / 2 if scale.step and scale.span else 0
         starts = np.array(self.edges[:-1])
-        ranges = np.c_[starts + inset, np.minimum(starts + self.width - inset, scale.maximum)]
+        ranges = np.array(
+            [starts + inset, np.minimum(starts + self.width - inset, scale.maximum)]
+        ).T
         ends = np.round(ranges, 10) if scale.step else scale.rounded(ranges)
-        return [" to ".join(dict.fromkeys(figure(end, "zg") for end in pair)) for pair in ends]
+        return [
+            " to ".join(dict.fromkeys(figure(end, "zg") for end in pair)) for pair in ends.tolist()
+        ]
 
 
 class Tallies(BaseModel):

@@ -46,7 +46,7 @@ def script() -> str:
         return path.read_text("utf-8")
     import vl_convert
 
-    bundle = vl_convert.javascript_bundle(None)
+    bundle = vl_convert.javascript_bundle()  # type: ignore[call-arg]  # The stub lacks defaults.
     with suppress(OSError):
         cache.mkdir(parents=True, exist_ok=True)
         with NamedTemporaryFile(dir=cache, delete=False) as file:
