@@ -1,6 +1,6 @@
 """Settings that say how to read a source."""
 
-from typing import Literal, Self
+from typing import Literal, Self, TypedDict
 
 from pydantic import Field, model_validator
 
@@ -40,6 +40,8 @@ class SourceSettings(Settings):
     """The table to read, where the source is a database."""
     query: str | None = None
     """The query to read, where the source is a database."""
+    protect: str | None = Field(default=None, pattern=r"\S")
+    """A SQL condition on the source's columns. No method changes or removes those rows."""
     max_unreadable: Share = 0.01
     """Stop when more than this share of the rows is unreadable."""
 
@@ -54,3 +56,24 @@ class SourceSettings(Settings):
         if self.table and self.query:
             raise ValueError("Give --table or --query, not both.")
         return self
+
+
+class SourceKeywords(TypedDict, total=False):
+    scale: tuple[float, float] | None
+    step: float | None
+    missing: float | None
+    user_column: str | int | None
+    item_column: str | int | None
+    rating_column: str | int | None
+    time_column: str | int | None
+    day_first: bool | None
+    header: bool | None
+    delimiter: str | None
+    quotes: bool | None
+    decimal: Literal[".", ","] | None
+    encoding: str | None
+    sheet: str | None
+    table: str | None
+    query: str | None
+    protect: str | None
+    max_unreadable: float

@@ -9,7 +9,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from nnm_core import runtime
-from nnm_core.ratings import THREAD_ROWS, Ratings, in_database
+from nnm_core.ratings import THREAD_ROWS, Mask, Ratings, in_database
 from nnm_core.scale import Scale
 from nnm_core.sources import values
 from nnm_core.sources.columns import Columns
@@ -39,6 +39,10 @@ class Table:
     def source_rows(self) -> int:
         return len(self) + len(self.rejected)
 
+    @property
+    def protected(self) -> Mask | None:
+        return self.ratings.protected
+
     @cached_property
     def fingerprint(self) -> str:
         # Without the file's name, so that a source may move.
@@ -46,6 +50,8 @@ class Table:
         batches = [batch for table in tables for batch in table.to_batches(THREAD_ROWS)]
         schema = [(column.name, str(column.type)) for column in self.rows.schema]
         digests = b"".join(runtime.in_threads(_digest, batches))
+        if self.protected is not None:  # The stored condition is masked, and may look the same.
+            digests += hashlib.sha256(self.protected.data).digest()
         return hashlib.sha256(ascii(schema).encode() + digests).hexdigest()
 
     @cached_property

@@ -15,6 +15,7 @@ from nnm_core.sources.columns import Columns, Positions, default_names, find_col
 from nnm_core.sources.raw import BATCH_ROWS, Raw, filtered
 from nnm_core.sources.table import Table
 from nnm_core.sources.validate import fields, scales
+from nnm_core.sources.validate.protection import protected_rows
 from nnm_core.sources.validate.rejections import Rejections
 from nnm_core.sources.validate.times import Times, whole_seconds
 
@@ -55,6 +56,10 @@ def validate(
     time = None if at.time is None else names[at.time]
     columns = Columns(names[at.user], names[at.item], names[at.rating], time)
     rows = _published(raw, kept, columns, ratings, times)
+    if settings.protect:
+        protected = protected_rows(rows, settings.protect, raw.textual)
+        rejections.notes.append(f"--protect exempts {protected.sum():,} ratings from cleaning.")
+        ratings = replace(ratings, protected=protected)
     return Table(name, columns, scale, rejections.table(), rejections.notes, rows, ratings, frame)
 
 
