@@ -8,16 +8,19 @@ result = nnm.clean("ratings.csv")
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nnm_core.errors import InputError, NnmError
+from nnm_core.errors import GuardError, InputError, NnmError
 
 if TYPE_CHECKING:
-    from nnm_core.api import clean, evaluate, read
+    from nnm_core.api import clean, evaluate, read, run
     from nnm_core.estimator import predictor
+    from nnm_core.pipeline.run import Run
     from nnm_core.result import Result
 
-__all__ = ["InputError", "NnmError", "Result", "clean", "evaluate", "predictor", "read"]
+__all__ = ["GuardError", "InputError", "NnmError", "Result", "Run"]
+__all__ += ["clean", "evaluate", "predictor", "read", "run"]
 _MODULES = {
-    **dict.fromkeys(("clean", "evaluate", "read"), "api"),
+    **dict.fromkeys(("clean", "evaluate", "read", "run"), "api"),
+    "Run": "pipeline.run",
     "Result": "result",
     "predictor": "estimator",
 }

@@ -1,4 +1,4 @@
-"""The library's functions. They leave their input alone and write nothing that lasts."""
+"""The library's functions. They leave their input alone, and only `run` writes anything."""
 
 import os
 import warnings
@@ -6,23 +6,33 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from typing import TypeAlias, Unpack
 
 import pandas as pd
 
 from nnm_core import runtime, sources
-from nnm_core.evaluation import grid
-from nnm_core.pipeline import steps
+from nnm_core.pipeline import order
+from nnm_core.pipeline.run import Run
+from nnm_core.pipeline.stages import resolve_defaults
 from nnm_core.result import Result
 from nnm_core.settings.base import parse
-from nnm_core.settings.commands import CleanSettings, EvaluateSettings, MachineSettings
-from nnm_core.settings.source import SourceSettings
+from nnm_core.settings.commands import (
+    CleanKeywords,
+    CleanSettings,
+    EvaluateKeywords,
+    EvaluateSettings,
+    MachineSettings,
+    RunKeywords,
+    RunSettings,
+)
+from nnm_core.settings.source import SourceKeywords, SourceSettings
+from nnm_core.studies.evaluate import compare
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
-def read(source: Source, **settings: Any) -> pd.DataFrame:
-    """The accepted rows of any source. The keywords are the fields of `SourceSettings`.
+def read(source: Source, **settings: Unpack[SourceKeywords]) -> pd.DataFrame:
+    """The accepted rows of any source.
 
     Rows that had to be set aside are counted in a warning; `clean` lists them with their reasons.
     """
@@ -35,30 +45,24 @@ def read(source: Source, **settings: Any) -> pd.DataFrame:
         return table.to_frame()
 
 
-def clean(source: Source, **settings: Any) -> Result:
-    """Correct natural noise, and check whether that helped.
-
-    The keywords are the fields of `CleanSettings`, which are also the flags of `nnm clean`:
-    `method`, `predictor`, `models`, `budget`, `check`, `seed` and so on.
-    """
+def clean(source: Source, **settings: Unpack[CleanKeywords]) -> Result:
+    """Correct natural noise, and check whether that helped. The keywords are the flags' names."""
     parsed = parse(CleanSettings, settings)
-    method = steps.settle(parsed)
+    method = resolve_defaults(parsed)
     with _machine(parsed):
-        return Result.of(steps.clean(sources.load(source, parsed), parsed, method, steps.Steps()))
+        return Result.of(order.clean(sources.load(source, parsed), parsed, method))
 
 
-def evaluate(source: Source, **settings: Any) -> pd.DataFrame:
-    """Compare cleaning methods across models: one row for each method and model.
+def run(source: Source, out: str | os.PathLike[str], **settings: Unpack[RunKeywords]) -> Run:
+    """Clean, guard and publish into the folder `out`, as `nnm clean --no-history` does."""
+    return order.run(source, out, parse(RunSettings, settings))
 
-    The keywords are the fields of `EvaluateSettings`, which are also the flags of `nnm evaluate`:
-    `methods`, `models`, `protocol`, `plant`, `min_ratings` and so on.
-    """
+
+def evaluate(source: Source, **settings: Unpack[EvaluateKeywords]) -> pd.DataFrame:
+    """Compare cleaning methods across models: one row for each method and model."""
     parsed = parse(EvaluateSettings, settings)
-    grid.require_valid(parsed)
-    if parsed.protocol == "paper":
-        warnings.warn(grid.OVERSTATED, stacklevel=2)
     with _machine(parsed):
-        return grid.overall(grid.evaluate(sources.load(source, parsed).arrays(), parsed))
+        return compare(source, parsed)
 
 
 @contextmanager

@@ -1,23 +1,25 @@
 """What a method found: the one result shape that every method shares."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from nnm_core.ratings import Floats, Ints, Ratings
+from nnm_core.ratings import Floats, Ints, Mask, Ratings
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
     """The ratings that a method examined, by ascending row. All others score 0."""
 
-    rows: Ints
-    expected: Floats
-    score: Floats
+    #: `slice(None)` where it examined them all.
+    rows: Ints | slice
+    expected: NDArray[np.floating[Any]]
+    score: NDArray[np.floating[Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,10 @@ class Changes:
     def none(cls) -> Self:
         return cls(np.empty(0, np.int64), np.empty(0), pd.Categorical([], pd.Index([], dtype=str)))
 
+    def take(self, kept: Mask | Ints) -> "Changes":
+        sequences = None if self.sequences is None else self.sequences[kept]
+        return Changes(self.rows[kept], self.corrected[kept], self.reasons[kept], sequences)
+
     def values(self, ratings: Ratings) -> Floats:
         """A value for each of `ratings`, corrected."""
         values = ratings.values.copy()
@@ -46,10 +52,26 @@ class Changes:
         return ratings.with_values(self.values(ratings)) if len(self) else ratings
 
 
+@dataclass(frozen=True)
+class Position:
+    """How far a time-aware mode has come. Times are in seconds since 1970."""
+
+    origin: int
+    newest_rating: int
+    last_step: int | None
+    #: The first sequence that has ratings but was still open.
+    next_step: int | None
+
+
 @dataclass(frozen=True, eq=False)
 class Findings:
     scores: Scores
     changes: Changes
+    #: Sentences for the summary.
+    notes: list[str] = field(default_factory=list)
+    #: Tables that the next run gets back, as `Previous.state`. A column `row` follows its rows.
+    state: dict[str, pa.Table] = field(default_factory=dict)
+    position: Position | None = None
 
 
 def phrase(template: str | Callable[..., str], *columns: NDArray[Any]) -> pd.Categorical:

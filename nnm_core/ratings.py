@@ -118,7 +118,10 @@ class Ratings:
         """Write to a new folder, for other processes to load."""
         folder.mkdir(parents=True)
         header = {"scale": json.dumps(astuple(self.scale))}
-        pq.write_table(self._to_arrow().replace_schema_metadata(header), folder / "ratings.parquet")
+        table = self._to_arrow().replace_schema_metadata(header)
+        if self.protected is not None:
+            table = table.append_column("protected", [self.protected])
+        pq.write_table(table, folder / "ratings.parquet")
         for side, ids in zip(("users", "items"), self.labels(), strict=True):
             pq.write_table(pa.table({"id": ids}), folder / f"{side}.parquet")
         return folder
@@ -140,6 +143,7 @@ class Ratings:
             n_users=len(users),
             n_items=len(items),
             ids=(users, items),
+            protected=column.get("protected"),
         )
 
 
@@ -148,6 +152,9 @@ class RatingSet(Protocol):
 
     @property
     def scale(self) -> Scale: ...
+
+    @property
+    def protected(self) -> Mask | None: ...
 
     def __len__(self) -> int: ...
 

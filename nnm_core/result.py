@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from nnm_core.evaluation.table import readable
 from nnm_core.pipeline import tables
-from nnm_core.pipeline.steps import Cleaned
+from nnm_core.pipeline.cleaned import Cleaned
 from nnm_core.summary import Summary
 
 
@@ -50,7 +50,7 @@ class Result:
             scores=pd.Series(scores["score"].to_numpy(), ratings.index, name="score"),
             expected=pd.Series(scores["expected"].to_numpy(), ratings.index, name="expected"),
             rejected=table.rejected.to_pandas(),
-            metrics=cleaned.metrics,
+            metrics=cleaned.check.metrics,
             summary=cleaned.summary,
         )
 

@@ -1,50 +1,37 @@
-"""Where steps run and who watches them.
-
-The library runs steps in place and silently. The command and the flows install a `Runner` that
-shows progress, records tasks or sends jobs to a cluster; the steps themselves stay the same.
-"""
+"""What every stage may use without being handed it: threads, memory, scratch space and progress."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
+P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
+Bar = AbstractContextManager[Callable[[int], object]]
 
 
-class Runner:
-    """Runs steps in this process."""
+class Progress:
+    """Hears how far the work has come. This one shows nothing; the command's draws bars."""
 
-    #: True when `spread` runs jobs in other processes. Jobs then name tables by path.
-    remote = False
-
-    def step(self, name: str, work: Callable[[], T]) -> T:
-        """Run one named step of a pipeline."""
-        return work()
-
-    def spread(self, jobs: Mapping[str, Callable[[], T]]) -> Iterator[T]:
-        """Run independent named jobs side by side, and yield their results in order."""
-        return in_threads(lambda job: job(), jobs.values())
-
-    def progress(self, label: str, total: int) -> AbstractContextManager[Callable[[int], object]]:
-        """Report on long work. The context gives a function to call with each amount done."""
+    def bar(self, label: str, total: int | None) -> Bar:
         return nullcontext(lambda done: None)
 
 
-class _Unwatched(Runner):
+class _Cancellable(Progress):
     """For work on a pool's thread. It gives up at its next report once nobody waits for it."""
 
-    abandoned = False
+    cancelled = False
 
-    def progress(self, label: str, total: int) -> AbstractContextManager[Callable[[int], object]]:
+    def bar(self, label: str, total: int | None) -> Bar:
         def advance(done: int) -> None:
-            if self.abandoned:
+            if self.cancelled:
                 raise CancelledError
 
         return nullcontext(advance)
@@ -52,15 +39,17 @@ class _Unwatched(Runner):
 
 @dataclass(frozen=True)
 class Runtime:
-    runner: Runner
+    progress: Progress
     threads: int
     memory_limit: str | None = None
-    #: A folder for spills and for tables that remote jobs read. Its owner removes it.
+    #: A folder for spills and for tables that remote workers read. Its owner removes it.
     scratch: Path | None = None
+    #: Collects the seconds that each stage took.
+    timings: dict[str, float] | None = None
 
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_DEFAULT = Runtime(Runner(), _CORES)
+_DEFAULT = Runtime(Progress(), _CORES)
 _current: ContextVar[Runtime] = ContextVar("nnm_runtime", default=_DEFAULT)
 
 
@@ -68,32 +57,49 @@ def current() -> Runtime:
     return _current.get()
 
 
-def progress(label: str, total: int) -> AbstractContextManager[Callable[[int], object]]:
-    """Report on long work. The context gives a function to call with each amount done."""
-    return current().runner.progress(label, total)
-
-
 @contextmanager
 def using(
-    runner: Runner | None = None,
+    progress: Progress | None = None,
     threads: int | None = None,
     memory_limit: str | None = None,
     scratch: Path | None = None,
+    timings: dict[str, float] | None = None,
 ) -> Iterator[None]:
     """Change the given parts of the runtime for the work inside."""
     now = current()
     token = _current.set(
         Runtime(
-            runner or now.runner,
+            progress or now.progress,
             threads or now.threads,
             memory_limit or now.memory_limit,
             scratch or now.scratch,
+            now.timings if timings is None else timings,
         )
     )
     try:
         yield
     finally:
         _current.reset(token)
+
+
+def progress(label: str, total: int | None) -> Bar:
+    """Report on long work. The context gives a function to call with each amount done."""
+    return current().progress.bar(label, total)
+
+
+def stage(function: Callable[P, R]) -> Callable[P, R]:
+    """Show a stage of a pipeline while it runs, and note how long it took."""
+
+    @wraps(function)
+    def timed(*arguments: P.args, **keywords: P.kwargs) -> R:
+        name, started = function.__name__.replace("_", " "), time.perf_counter()
+        with progress(name, None):
+            result = function(*arguments, **keywords)
+        if (timings := current().timings) is not None:
+            timings[name] = round(time.perf_counter() - started, 3)
+        return result
+
+    return timed
 
 
 @cache
@@ -113,10 +119,10 @@ def in_threads(work: Callable[[T], R], parts: Iterable[T]) -> Iterator[R]:
         yield from map(work, parts)
         return
 
-    runner = _Unwatched()
+    unwatched = _Cancellable()
 
     def alone(part: T) -> R:
-        _current.set(replace(runtime, runner=runner, threads=1))
+        _current.set(replace(runtime, progress=unwatched, threads=1))
         return work(part)
 
     pool = _pool(runtime.threads, os.getpid())
@@ -125,5 +131,5 @@ def in_threads(work: Callable[[T], R], parts: Iterable[T]) -> Iterator[R]:
         for future in futures:
             yield future.result()
     finally:
-        runner.abandoned = True
+        unwatched.cancelled = True
         wait([future for future in futures if not future.cancel()])

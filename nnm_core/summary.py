@@ -27,8 +27,12 @@ class Counts(BaseModel):
     items: int
 
     @property
+    def accepted(self) -> int:
+        return self.published + self.removed
+
+    @property
     def changed_share(self) -> float:
-        return self.changed / (self.published + self.removed)
+        return self.changed / self.accepted
 
 
 class Summary(BaseModel):
@@ -38,6 +42,8 @@ class Summary(BaseModel):
     method: str
     thresholds: tuple[float, float]
     counts: Counts
+    #: Why `auto` cleaned as it did.
+    choice: str | None = None
     verdict: Verdict | None
     #: What the verdict was measured on.
     check: str

@@ -4,9 +4,7 @@ import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
-from nnm_core.jobs import clean
-from nnm_core.settings.base import parse
-from nnm_core.settings.commands import JobSettings
+import nnm_core as nnm
 from nnm_core.sources.demo import generate
 
 # Each is: lowest, highest, step, k, v, delta.
@@ -41,5 +39,5 @@ def latest(out, name="ratings"):
 def publish(frame, folder, **settings):
     """Save `frame` as the source in `folder`, and run `nnm clean` on it into `folder/out`."""
     frame.to_csv(folder / "ratings.csv", index=False)
-    parsed = parse(JobSettings, {"method": "luo", "check": False, **settings})
-    return clean.run(str(folder / "ratings.csv"), folder / "out", parsed)
+    settings = {"method": "luo", "check": False, **settings}
+    return nnm.run(folder / "ratings.csv", folder / "out", **settings)

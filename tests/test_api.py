@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import nnm_core as nnm
+from nnm_core.settings import commands, source
 from nnm_core.sources.demo import generate
 from tests.samples import demo
 
@@ -35,7 +36,9 @@ def test_the_check_has_the_columns_of_an_evaluation_and_the_same_figures():
     settings = {"models": ["svd", "knn-means:k=10"], "seed": 4}
     check = nnm.clean(demo(), method="bag", **settings).metrics
     table = nnm.evaluate(demo(), methods=["bag"], protocol="holdout", **settings)
-    pd.testing.assert_frame_equal(check.drop(columns="seconds"), table.drop(columns="seconds"))
+    others = ["seconds", "engine"]
+    pd.testing.assert_frame_equal(check.drop(columns=others), table.drop(columns=others))
+    assert check["engine"].tolist() == ["surprise", "compiled"] * 2
 
 
 def test_too_few_ratings_give_no_verdict():
@@ -57,6 +60,11 @@ def test_read_warns_of_rows_that_it_sets_aside():
         ({"methd": "luo"}, "Unknown setting 'methd'. Did you mean 'method'"),
         ({"method": "lou"}, "Did you mean 'luo'"),
         ({"method": "luo:depth=1"}, "Unknown setting 'depth' of luo:depth=1"),
+        ({"method": "luo", "budget": 0.1}, "--budget would have no effect on luo.*auto, bayes"),
+        ({"method": "luo:delta=1"}, "--delta would have no effect on luo"),
+        ({"predictor": "svd"}, "--predictor would have no effect on auto"),
+        ({"method": "luo", "period": "1d"}, "option of --mode seq and seq-p"),
+        ({"mode": "seq", "last": 3}, "option of --mode seq-p"),
         ({"budget": 2}, "'budget' is 2"),
         ({"period": "weekly"}, "such as 12h"),
         ({"method": "bayes", "mode": "seq"}, "no seq mode"),
@@ -79,3 +87,63 @@ def test_the_demo_is_seeded_long_tailed_and_has_known_noise():
     for side in "user", "item":
         counts = frame[side].value_counts()
         assert counts.max() > 5 * counts.median()
+
+
+@pytest.mark.parametrize(
+    ("keywords", "settings"),
+    [
+        (source.SourceKeywords, source.SourceSettings),
+        (commands.CleanKeywords, commands.CleanSettings),
+        (commands.RunKeywords, commands.RunSettings),
+        (commands.EvaluateKeywords, commands.EvaluateSettings),
+    ],
+)
+def test_the_keywords_that_editors_see_are_the_settings(keywords, settings):
+    assert set(keywords.__annotations__) == set(settings.model_fields)
+
+
+def test_an_option_is_accepted_where_one_of_the_methods_uses_it():
+    assert commands.EvaluateSettings(methods=["luo", "bayes"], budget=0.2).budget == 0.2
+    with pytest.raises(nnm.InputError, match="no effect on luo or bag"):
+        nnm.evaluate(demo(500), methods=["luo", "bag"], budget=0.2)
+
+
+def test_shared_keys_apply_where_they_fit():
+    shared = {"budget": 0.2, "mode": "seq", "period": "1d", "seed": 3}
+    assert commands.with_shared({"method": "bayes"}, shared) == {
+        "method": "bayes",
+        "budget": 0.2,
+        "seed": 3,
+    }
+    assert set(commands.with_shared({}, shared)) == {"mode", "period", "seed"}
+    assert "delta" in commands.with_shared({"method": "luo", "delta": 1}, shared)
+
+
+def floor(ratings, threshold, seed=0):
+    return ratings["rating"].clip(lower=threshold + seed)
+
+
+def test_options_after_the_colon_reach_a_users_function():
+    frame = demo(500, weeks=3)
+    result = nnm.clean(
+        frame, method="tests.test_api.floor:threshold=2,seed=1,mode=seq", check=False
+    )
+    assert result.ratings["rating"].equals(frame["rating"].clip(lower=3))
+    assert result.changes["sequence"].notna().all()
+    with pytest.raises(nnm.InputError, match="unexpected keyword argument 'budget'"):
+        nnm.clean(frame, method="tests.test_api.floor:threshold=2,budget=1")
+
+
+def sorted_in_place(ratings):
+    ratings.sort_values("item", inplace=True)
+    return ratings["rating"].to_numpy()
+
+
+@pytest.mark.parametrize("no_op", [lambda r: r.sort_values("item")["rating"], sorted_in_place])
+def test_a_users_function_may_reorder_the_rows(no_op):
+    assert nnm.clean(demo(500), method=no_op, check=False).changes.empty
+
+
+def test_a_series_with_another_index_is_refused():
+    with pytest.raises(nnm.InputError, match="index is not that of the frame"):
+        nnm.clean(demo(500), method=lambda r: r.set_index("item")["rating"], check=False)

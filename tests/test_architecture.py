@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 CORE = Path(__file__).parents[1] / "nnm_core"
-LAYERS = """errors secrets settings runtime workers kernel database scale spelling ratings findings
-outcome sources predictors methods sequential evaluation summary pipeline store explain report
-papers studies jobs result api estimator __init__"""
+LAYERS = """errors secrets notices settings s3 runtime arrays workers kernel database scale spelling
+ratings findings outcome sources previous predictors methods sequential evaluation health summary
+store export explain report pipeline papers studies result api estimator __init__"""
 
 
 def imported(path):

@@ -9,7 +9,7 @@ import pytest
 
 from nnm_core.errors import InputError, StoreError
 from nnm_core.explain import answers as explain
-from nnm_core.jobs import clean
+from nnm_core.pipeline import order
 from nnm_core.settings.commands import JobSettings
 
 DAY = 86400
@@ -38,7 +38,7 @@ def publish(tmp_path, monkeypatch):
             text = source if isinstance(source, str) else source.to_csv(index=False)
             (path := tmp_path / "in.csv").write_text(text)
         settings = {"check": False, "scale": (1, 5), "step": 1} | settings
-        clean.run(str(path), out, JobSettings(**settings))
+        order.run(str(path), out, JobSettings(**settings))
         return out
 
     return publish

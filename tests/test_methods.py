@@ -33,7 +33,8 @@ def test_agrees_with_the_plain_implementation(method, scale, seed):
         "bag": lambda: plain.bag(frame, (low + high) / 2, v),
         "omahony": lambda: plain.omahony(frame, plain.baseline(), scale=(low, high)),
     }[method]()
-    ours = cleaned(frame, scale, method=method, predictor="baseline").ratings["rating"]
+    spec = f"{method}:predictor=baseline" if method in ("yera", "omahony") else method
+    ours = cleaned(frame, scale, method=spec).ratings["rating"]
     np.testing.assert_allclose(ours.reindex(frame.index), expected, atol=1e-9)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 import nnm_core as nnm
-from nnm_core.jobs import clean
+from nnm_core.pipeline import order
 from nnm_core.settings.commands import JobSettings
 from tests.samples import latest
 
@@ -34,7 +34,7 @@ def test_yera(ml100k, predictor, changed):
 
 
 def test_luo_on_the_publishers_split(data, tmp_path):
-    clean.run(str(data / "ml-100k/u1.base"), tmp_path, JobSettings(method="luo", check=False))
+    order.run(str(data / "ml-100k/u1.base"), tmp_path, JobSettings(method="luo", check=False))
     users, items = (latest(tmp_path, side)["class"].fillna("tie") for side in ("users", "items"))
     assert users.value_counts().to_dict() == {"low": 58, "medium": 84, "high": 783, "tie": 18}
     assert items.value_counts()[["low", "medium", "high"]].tolist() == [388, 285, 813]

@@ -10,12 +10,13 @@ import pytest
 
 import nnm_core as nnm
 from nnm_core.evaluation.grid import OVERSTATED
-from nnm_core.jobs import clean, evaluate
+from nnm_core.pipeline import order
 from nnm_core.report import tallies
 from nnm_core.report.charts import Dot, Frame, bars, dots, lines
 from nnm_core.report.page import Page, Section
 from nnm_core.report.picture import gains_svg
 from nnm_core.settings.commands import EvaluateSettings, JobSettings
+from nnm_core.studies import evaluate
 
 SCRIPT = "<script>alert(1)</script>"
 
@@ -80,7 +81,7 @@ def publish(tmp_path):
     def publish(source, **settings):
         path = tmp_path / "in.csv"
         path.write_text(source if isinstance(source, str) else source.to_csv(index=False))
-        clean.run(str(path), tmp_path / "out", JobSettings(**{"check": False} | settings))
+        order.run(str(path), tmp_path / "out", JobSettings(**{"check": False} | settings))
         return Parsed((tmp_path / "out/latest/report.html").read_text("utf-8"))
 
     publish.read = lambda name: pd.read_parquet(tmp_path / f"out/latest/{name}.parquet")
@@ -188,7 +189,7 @@ def test_hostile_text_stays_text_and_small(publish):
 
 
 def test_luo_on_movielens(data, tmp_path):
-    clean.run(str(data / "ml-100k/u1.base"), tmp_path, JobSettings(method="luo", check=False))
+    order.run(str(data / "ml-100k/u1.base"), tmp_path, JobSettings(method="luo", check=False))
     page = Parsed((tmp_path / "latest/report.html").read_text("utf-8"))
     assert "low (58)medium (84)high (783)none (18)" in page.text
     assert "low (388)medium (285)high (813)" in page.text

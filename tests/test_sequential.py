@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 
 import nnm_core as nnm
 from benchmarks import plain
-from nnm_core.jobs import clean, history
 from nnm_core.methods import batch
-from nnm_core.sequential import replay as sequential
+from nnm_core.pipeline import order
+from nnm_core.sequential import windows
 from nnm_core.settings.commands import JobSettings
+from nnm_core.store import history
 from tests.samples import demo, latest, on_scale, publish, seeds
 
 WEEK, START = 7 * 86400, 1_704_067_200
@@ -45,7 +46,9 @@ def steps(monkeypatch):
 def test_agrees_with_the_plain_implementation(method, last, warmup, seed):
     frame = on_scale("stars", seed).sample(frac=1, random_state=seed)
     mode = {"mode": "seq-p", "last": last} if last else {}
-    result = nnm.clean(frame, **SEQ | mode | {"method": method}, warmup=warmup, check=False)
+    predictor = {"predictor": None} if method == "bag" else {}
+    options = {k: v for k, v in (SEQ | mode | predictor | {"method": method}).items() if v}
+    result = nnm.clean(frame, **options, warmup=warmup, check=False)
     expected = plain.sequential(frame, PLAIN[method], last, warmup)
     np.testing.assert_allclose(result.ratings["rating"].reindex(frame.index), expected)
 
@@ -64,7 +67,9 @@ def test_runs_cut_anywhere_equal_one_replay(
     tmp_path_factory, method, mode, warmup, cuts, on_time, by_user, seed
 ):
     frame, folder = on_scale("stars", seed), tmp_path_factory.mktemp("cuts")
-    options = {"method": method, "mode": mode, "last": 2, "warmup": warmup, "scale": (1, 5)}
+    options = {"method": method, "mode": mode, "warmup": warmup, "scale": (1, 5)}
+    if mode == "seq-p":
+        options["last"] = 2
     for cut in [*sorted(cuts), len(frame)]:
         part = frame[:cut].sort_values("user", kind="stable") if by_user else frame[:cut]
         # Either the clock follows the ratings, or every sequence has long been closed.
@@ -190,7 +195,7 @@ def test_a_rating_off_the_stored_scale_needs_a_given_scale(frame, tmp_path, valu
 def test_no_times_and_too_many_sequences_are_refused(frame, monkeypatch):
     with pytest.raises(nnm.InputError, match="no time column"):
         nnm.clean(frame.drop(columns="timestamp"), mode="seq")
-    monkeypatch.setattr(sequential, "MOST_STEPS", 100)
+    monkeypatch.setattr(windows, "MOST_STEPS", 100)
     with pytest.raises(nnm.InputError, match="longer --period"):
         nnm.clean(frame, mode="seq", period="1m")
 
@@ -201,6 +206,35 @@ def test_state_is_found_again_under_other_types_of_id(frame, tmp_path, later):
     typed, source = frame.assign(user=frame["user"].map(later)), tmp_path / "ratings.parquet"
     for part in (frame if later is float else typed)[:2500], typed:
         part.to_parquet(source)
-        clean.run(str(source), tmp_path / "out", JobSettings(**SEQ, check=False))
+        order.run(str(source), tmp_path / "out", JobSettings(**SEQ, check=False))
     replay = nnm.clean(frame, **SEQ, check=False)
     assert latest(tmp_path / "out")["rating"].equals(replay.ratings["rating"])
+
+
+@pytest.mark.parametrize("deleted", [True, False])
+@pytest.mark.parametrize("as_of", [None, end_of(50)], ids=["closed", "open"])
+def test_one_row_dated_far_ahead_makes_no_other_late(frame, tmp_path, deleted, as_of):
+    ahead = frame[:1].assign(user=9999, timestamp=START + 60 * WEEK)
+    publish(pd.concat([frame[:2000], ahead]), tmp_path, **SEQ, as_of=as_of)
+    source = frame if deleted else pd.concat([frame, ahead])
+    publish(source, tmp_path, **SEQ, as_of=as_of)
+    fresh = nnm.clean(source, **SEQ, as_of=as_of, check=False)
+    assert latest(tmp_path / "out")["rating"].tolist() == fresh.ratings["rating"].tolist()
+
+
+@pytest.mark.parametrize("change", [{"models": ["slope-one"]}, {"as_of": end_of(7)}])
+def test_a_run_never_shows_an_earlier_runs_check(frame, tmp_path, change):
+    options = SEQ | {"check": True, "models": ["baseline"], "as_of": end_of(3)}
+    publish(frame, tmp_path, **options)
+    metrics = publish(frame, tmp_path, **options | change).metrics
+    fresh = nnm.clean(frame, **options | change).metrics
+    assert (
+        metrics[["model", "rmse"]].to_numpy().tolist()
+        == fresh[["model", "rmse"]].to_numpy().tolist()
+    )
+
+
+def test_a_reason_describes_the_users_rating_however_often_it_changed(frame):
+    changes = nnm.clean(frame, method="luo", mode="seq", check=False).changes
+    assert changes["reason"].str.contains("changed it again").any()
+    assert not changes.query("original <= 2")["reason"].str.contains("A (?:high|medium)").any()

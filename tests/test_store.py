@@ -8,8 +8,9 @@ import pytest
 import nnm_core as nnm
 from nnm_core.errors import GuardError, StoreError
 from nnm_core.explain import answers as explain
-from nnm_core.jobs import clean, history
+from nnm_core.pipeline import order
 from nnm_core.settings.commands import JobSettings
+from nnm_core.store import history
 from nnm_core.store.folder import Folder
 from nnm_core.store.workspace import workspace
 from tests.samples import demo, latest, publish
@@ -119,7 +120,7 @@ def test_pruning_spares_the_current_run_and_other_peoples_files(tmp_path, out):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("{", "damaged"), ("[]", "damaged"), ('{"format_version": 2}', "format version 2")],
+    [("{", "damaged"), ("[]", "damaged"), ('{"format_version": 3}', "format version 3")],
 )
 def test_an_unreadable_manifest_is_refused_and_left_alone(tmp_path, out, text, message):
     publish(demo(500), tmp_path)
@@ -160,6 +161,69 @@ def test_stored_folders_still_open_and_continue(tmp_path, out, version):
     assert change["reason"] in " ".join(explained.lines)
 
     settings = {"predictor": "baseline", "mode": "seq", "check": False}
-    outcome = clean.run(str(source), out, JobSettings(**settings))
+    outcome = order.run(str(source), out, JobSettings(**settings))
     assert "Continued" in " ".join(outcome.lines)
     pd.testing.assert_frame_equal(latest(out), nnm.clean(source, **settings).ratings)
+
+
+def test_an_option_that_the_stored_run_did_not_know_lets_it_continue(tmp_path, out):
+    frame = demo(weeks=8)
+    publish(frame[:2800], tmp_path, method="yera", mode="seq")
+    manifest = json.loads((out / "latest/manifest.json").read_text())
+    assert not {"budget", "threshold", "last"} & {*manifest["rules"], *manifest["settings"]}
+    del manifest["rules"]["delta"]
+    (out / "latest/manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(nnm.InputError, match="delta was None, now 2"):
+        publish(frame, tmp_path, method="yera:delta=2", mode="seq")
+    assert "Continued" in repr(publish(frame, tmp_path, method="yera", mode="seq"))
+
+
+def test_an_error_in_the_users_code_is_not_blamed_on_the_folder(tmp_path):
+    with pytest.raises(FileNotFoundError, match="weights"):
+        publish(demo(500), tmp_path, method=lambda ratings: (tmp_path / "weights").read_text())
+
+
+def test_a_users_own_link_is_never_replaced(tmp_path, out):
+    out.mkdir()
+    (out / "latest").symlink_to(tmp_path)
+    with pytest.raises(StoreError, match="not a link that nnm made"):
+        publish(demo(500), tmp_path, rebuild=True)
+    assert (out / "latest").readlink() == tmp_path
+
+
+def test_without_the_link_the_guards_still_hold(tmp_path, out):
+    publish(demo(), tmp_path)
+    (out / "latest").unlink()
+    with pytest.raises(GuardError, match="lost 50%"):
+        publish(demo()[:1500], tmp_path)
+    assert publish(demo(), tmp_path).published
+    assert len(latest(out)) == 3000
+
+
+@pytest.mark.parametrize("link", ["folder", "text", "missing"])
+def test_a_copied_folder_still_answers(tmp_path, out, link):
+    first = publish(demo(500), tmp_path)
+    publish(demo(500), tmp_path, method="bag")
+    history.rollback(out, None)
+    copy = shutil.copytree(out, tmp_path / "copy")
+    if link != "folder":
+        shutil.rmtree(copy / "latest")
+    if link == "text":
+        (copy / "latest").write_text(f"runs/{first.path.name}")
+    marked = [row["method"] for row in history.runs(copy).table if "(latest)" in row["run"]]
+    assert marked == ["bag" if link == "missing" else "luo"]
+    assert "User 1" in explain.run(copy, "1", None).lines[0]
+
+
+def test_the_output_folder_is_taken_as_it_was_meant(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    run = nnm.run(demo(500), "~/out\n", method="none", check=False)
+    assert run.path.parent == tmp_path / "home/out/runs"
+    for address in "postgresql://ann:hunter2@db/shop", Path("s3://ann:hunter2@bucket/key"):
+        with pytest.raises(nnm.InputError, match="not an address") as refusal:
+            nnm.run(demo(500), address)
+        assert "hunter2" not in str(refusal.value)
+    with pytest.raises(nnm.InputError, match="inside a published run"):
+        nnm.run(demo(500), "~/out/latest/more")
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]

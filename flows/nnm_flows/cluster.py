@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 from nnm_core import runtime
 from nnm_core.errors import InputError, NnmError, UnreachableError
 from nnm_flows.signals import shielding_children
-from nnm_flows.tasks import TaskRunner
+from nnm_flows.tasks import TaskWorkers, task
 from nnm_flows.worker import run_job
 
 try:
@@ -27,7 +27,7 @@ _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
 
 
-class ClusterRunner(TaskRunner):
+class ClusterWorkers(TaskWorkers):
     """Each job's task stays in this process and waits for a worker.
 
     Workers therefore need no route to the Prefect server, which may listen only on loopback, and
@@ -36,12 +36,11 @@ class ClusterRunner(TaskRunner):
 
     remote = True
 
-    def __init__(self, address: str, threads: int | None) -> None:
-        super().__init__()
+    def __init__(self, address: str) -> None:
         self._address = address
         self._stack = ExitStack()
         local = {
-            "n_workers": threads or runtime.current().threads,
+            "n_workers": runtime.current().threads,
             "threads_per_worker": 1,
             "memory_limit": 0,
             "host": "127.0.0.1",
@@ -68,13 +67,12 @@ class ClusterRunner(TaskRunner):
                     "Check the address, or use --cluster local."
                 ) from None
             self._stack = stack.pop_all()
-        return super().__enter__()
+        return self
 
     def __exit__(self, *error: object) -> None:
-        super().__exit__(*error)
         self._stack.close()
 
-    def spread(self, jobs: Mapping[str, Callable[[], T]]) -> Iterator[T]:
+    def run(self, jobs: Mapping[str, Callable[[], T]]) -> Iterator[T]:
         now = runtime.current()
         futures = [
             self._client.submit(
@@ -85,11 +83,11 @@ class ClusterRunner(TaskRunner):
         with ThreadPoolExecutor(max(1, sum(self._client.nthreads().values()))) as waiters:
             try:
                 tasks = [
-                    waiters.submit(copy_context().run, self.as_task, name, partial(_result, future))
+                    waiters.submit(copy_context().run, task(partial(_result, future), name))
                     for name, future in zip(jobs, futures, strict=True)
                 ]
-                for task in tasks:
-                    yield task.result()
+                for waiting in tasks:
+                    yield waiting.result()
             finally:
                 waiters.shutdown(wait=False, cancel_futures=True)
                 self._client.cancel(futures)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from time import monotonic
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 from rich import box
 from rich.console import Console
@@ -13,7 +13,6 @@ from rich.progress import (
     BarColumn,
     Progress,
     SpinnerColumn,
-    TaskID,
     TaskProgressColumn,
     TextColumn,
     TimeElapsedColumn,
@@ -22,19 +21,17 @@ from rich.progress import (
 from rich.table import Column, Table
 from rich.text import Text
 
-from nnm_core.runtime import Runner
+from nnm_core import runtime
 from nnm_flows.text import printable, say, warn, write
 
 if TYPE_CHECKING:
     from nnm_core.outcome import Outcome
 
-T = TypeVar("T")
-
 _FIRST_NOTE_SECONDS = 3
 _NOTE_SECONDS = 30
 
 
-class TerminalRunner(Runner):
+class TerminalProgress(runtime.Progress):
     """Draws live bars on a terminal. Elsewhere, long work gets a line now and then."""
 
     def __init__(self) -> None:
@@ -62,12 +59,8 @@ class TerminalRunner(Runner):
         if not self._bars.disable:
             self._bars.stop()
 
-    def step(self, name: str, work: Callable[[], T]) -> T:
-        with self._row(name, None):
-            return work()
-
     @contextmanager
-    def progress(self, label: str, total: int) -> Iterator[Callable[[int], object]]:
+    def bar(self, label: str, total: int | None) -> Iterator[Callable[[int], object]]:
         start, done = monotonic(), 0
         due = start + _FIRST_NOTE_SECONDS
 
@@ -75,26 +68,21 @@ class TerminalRunner(Runner):
             nonlocal done, due
             self._bars.advance(row, amount)
             done += amount
-            if (now := monotonic()) >= due and 0 < done < total:
+            if (now := monotonic()) >= due and total and 0 < done < total:
                 due = now + _NOTE_SECONDS
                 left = timedelta(seconds=round((now - start) * (total - done) / done))
                 self.note(f"{label}: {done:,} of {total:,}, about {left} left")
 
-        with self._row(label, total) as row:
+        row = self._bars.add_task(printable(label), total=total)
+        try:
             yield advance
+        finally:
+            self._bars.remove_task(row)
 
     def note(self, text: str) -> None:
         """Tell whoever cannot see the bars."""
         if self._bars.disable:
             warn(text)
-
-    @contextmanager
-    def _row(self, label: str, total: int | None) -> Iterator[TaskID]:
-        row = self._bars.add_task(printable(label), total=total)
-        try:
-            yield row
-        finally:
-            self._bars.remove_task(row)
 
 
 def show(outcome: "Outcome") -> None:

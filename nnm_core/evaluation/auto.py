@@ -4,19 +4,11 @@ from statistics import fmean
 
 from nnm_core.evaluation import splits
 from nnm_core.evaluation.trial import gain, trials
-from nnm_core.findings import Findings
-from nnm_core.methods import batch
-from nnm_core.methods.problem import Problem
 from nnm_core.ratings import Ratings
 from nnm_core.settings.method import MethodSettings
 
 LEAST_RATINGS = 500
 _SHARES_OF_BUDGET = (0.25, 0.5, 1.0)
-
-
-def correct(problem: Problem) -> Findings:
-    settings, _ = choose(problem.ratings, problem.settings)
-    return batch.correct(Problem(problem.data, settings))
 
 
 def choose(ratings: Ratings, settings: MethodSettings) -> tuple[MethodSettings, str]:
@@ -36,7 +28,7 @@ def choose(ratings: Ratings, settings: MethodSettings) -> tuple[MethodSettings, 
     assessment = bayes.assess(train, settings.seed)
     budgets = [share * settings.budget for share in _SHARES_OF_BUDGET]
     repairs = [
-        bayes.repair(train, assessment, budget, settings.strength, settings.snaps).changes
+        bayes.repair(train, assessment, budget, bayes.strength(settings), settings.snaps).changes
         for budget in budgets
     ]
     tables = [train, *(changes.applied_to(train) for changes in repairs)]

@@ -44,7 +44,7 @@ class Holdout:
         seconds = time.perf_counter() - started
         tables = train, changes.applied_to(train)
         metrics = _compare(name, settings, "holdout", tables, test, len(changes), seconds)
-        sample = " of a sample of users" * (len(train) + len(test) < len(self.data))
+        sample = " of a sample of users" if len(train) + len(test) < len(self.data) else ""
         return metrics, f"Tested on {len(test):,} untouched ratings{sample}."
 
 
@@ -62,7 +62,7 @@ def on_arrivals(
         return to_table([]), _TOO_FEW
     tables, changed = (raw, raw.with_values(corrected)), int((raw.values != corrected).sum())
     metrics = _compare(name, settings, "temporal", tables, test, changed, 0)
-    sample = " from a sample of users" * bool(left_out.any())
+    sample = " from a sample of users" if left_out.any() else ""
     return metrics, f"The previous table was tested on {len(test):,} newer ratings{sample}."
 
 

@@ -1,13 +1,19 @@
 """A whole cleaning in one call, as checks and evaluations need it."""
 
+from dataclasses import replace
+
+from nnm_core.evaluation import auto
 from nnm_core.findings import Findings
 from nnm_core.methods import batch
 from nnm_core.methods.problem import Problem
-from nnm_core.sequential.replay import Replay
+from nnm_core.sequential.replay import replay
+from nnm_core.sequential.windows import windows
 
 
 def correct(problem: Problem) -> Findings:
     """Run the method that the settings name, in their mode."""
+    if problem.settings.method == "auto":
+        problem = replace(problem, settings=auto.choose(problem.ratings, problem.settings)[0])
     if problem.settings.mode == "batch":
         return batch.correct(problem)
-    return Replay(problem).run()
+    return replay(problem, windows(problem))

@@ -9,9 +9,9 @@ from nnm_core.errors import InputError, StoreError
 from nnm_core.explain import unchanged
 from nnm_core.explain.lookup import Ids, Row, StoredRun
 from nnm_core.explain.rules import class_rule, method_settings
-from nnm_core.jobs.history import existing
 from nnm_core.methods.classes import NAMES
 from nnm_core.outcome import Outcome
+from nnm_core.store.history import existing
 
 _MOST_CHANGES, _MOST_SET_ASIDE, _LONGEST_LINE = 20, 5, 200
 _SPELLING = "Spell ids as the source does: 007 is not 7."

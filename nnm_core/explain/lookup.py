@@ -21,8 +21,8 @@ from nnm_core.settings.source import SourceSettings
 from nnm_core.sources import parse_times, values, whole_seconds
 from nnm_core.sources.raw import Part, Raw
 from nnm_core.spelling import as_text
+from nnm_core.store.keys import row_keys
 from nnm_core.store.manifest import Manifest
-from nnm_core.store.state import row_keys
 
 Row = dict[str, Any]
 #: An id for each of the roles `user` and `item`, or for one of them.

@@ -3,11 +3,17 @@
 import numpy as np
 
 from nnm_core.findings import Findings
+from nnm_core.methods.class_based import ClassBased
+from nnm_core.methods.classes import Candidates
 from nnm_core.methods.problem import Problem
+from nnm_core.ratings import Floats
 
 
-def correct(problem: Problem) -> Findings:
-    candidates, m, v = problem.candidates(), problem.rule.lower, problem.rule.upper
-    proposed = np.array([m, (m + v) / 2, v])[candidates.shared_class]
-    reasons = candidates.reasons("set to that class's threshold")
-    return problem.findings(candidates.rows, candidates.values, proposed, proposed, reasons)
+class Bag(ClassBased):
+    def repredict(self, problem: Problem, candidates: Candidates) -> Floats:
+        m, v = problem.rule.lower, problem.rule.upper
+        return np.array([m, (m + v) / 2, v])[candidates.shared_class]
+
+    def correct(self, problem: Problem, candidates: Candidates, expected: Floats) -> Findings:
+        reasons = candidates.reasons("set to that class's threshold")
+        return problem.findings(candidates.rows, candidates.values, expected, expected, reasons)

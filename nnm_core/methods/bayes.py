@@ -8,8 +8,10 @@ from scipy.special import log_ndtr, ndtr
 
 from nnm_core.findings import Changes, Findings, Scores, phrase
 from nnm_core.methods.problem import Problem
+from nnm_core.methods.protocol import Method, UnchangedRating
 from nnm_core.predictors.bayes import Bayes, BayesOptions
 from nnm_core.ratings import Codes, Floats, Ints, Ratings
+from nnm_core.settings.method import MethodSettings
 
 # Above this, leaving a rating out would magnify the sampler's own error.
 _MOST_LEVERAGE = 1 / 3
@@ -40,10 +42,36 @@ class Assessment:
     lean: Floats
 
 
-def correct(problem: Problem) -> Findings:
-    ratings, settings = problem.ratings, problem.settings
-    assessment = assess(ratings, settings.seed)
-    return repair(ratings, assessment, settings.budget, settings.strength, settings.snaps)
+class BayesMethod(Method[None, Assessment]):
+    def classify(self, problem: Problem) -> None:
+        """Any rating may be noise, so all are examined."""
+
+    def repredict(self, problem: Problem, classified: None) -> Assessment:
+        return assess(problem.ratings, problem.settings.seed)
+
+    def correct(self, problem: Problem, classified: None, expected: Assessment) -> Findings:
+        settings = problem.settings
+        return repair(
+            problem.ratings, expected, settings.budget, strength(settings), settings.snaps
+        )
+
+    def why_unchanged(self, rating: UnchangedRating) -> str:
+        assert rating.expected is not None
+        value, share = rating.value, strength(rating.settings)
+        moved = np.array([value + share * (rating.expected - value)])
+        if (rating.scale.snap(moved) if rating.settings.snaps else moved)[0] == value:
+            return (
+                f"Moving it {share:.0%} of the way to the expected value gives {moved[0]:.3g}, "
+                f"which is still {value:g} on this scale."
+            )
+        return (
+            "It is not among the ratings whose correction was expected to help recommenders "
+            "most, within the budget."
+        )
+
+
+def strength(settings: MethodSettings) -> float:
+    return 0.5 if settings.strength is None else settings.strength
 
 
 def assess(ratings: Ratings, seed: int) -> Assessment:

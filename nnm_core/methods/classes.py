@@ -98,7 +98,7 @@ def candidates(data: RatingSet, rule: Rule, profiles: Profiles) -> Candidates:
 
 def require_classes(settings: MethodSettings, scale: Scale) -> None:
     if scale.levels < 3:
-        values = f"{scale.minimum:g}" + f" and {scale.maximum:g}" * (scale.levels == 2)
+        values = " and ".join(f"{end:g}" for end in sorted({scale.minimum, scale.maximum}))
         raise InputError(
             f"{settings.method} sorts ratings into low, medium and high, but the only ratings here "
             f"are {values}. If the scale is wider, give it with --scale; or use --method bayes."

@@ -4,24 +4,28 @@ import numpy as np
 import pyarrow as pa
 
 from nnm_core.findings import Findings
-from nnm_core.methods.classes import NAMES
+from nnm_core.methods.class_based import ClassBased
+from nnm_core.methods.classes import NAMES, Candidates
 from nnm_core.methods.problem import Problem
 from nnm_core.ratings import Floats
 
 
-def correct(problem: Problem) -> Findings:
-    candidates, k, v = problem.candidates(), problem.rule.lower, problem.rule.upper
-    of_users, of_items = (_closeness(profiles) for profiles in problem.profiles)
-    blend, total = np.zeros((2, len(candidates.rows)))
-    for number, threshold in enumerate((k, (k + v) / 2, v)):
-        weight = (
-            of_users[number][candidates.user_profile] * of_items[number][candidates.item_profile]
-        )
-        blend += weight * np.where(candidates.rating_class == number, candidates.values, threshold)
-        total += weight
-    blend /= total
-    reasons = candidates.reasons("blended with the thresholds by each class's probability")
-    return problem.findings(candidates.rows, candidates.values, blend, blend, reasons)
+class Luo(ClassBased):
+    def repredict(self, problem: Problem, candidates: Candidates) -> Floats:
+        k, v = problem.rule.lower, problem.rule.upper
+        of_users, of_items = (_closeness(profiles) for profiles in problem.profiles)
+        blend, total = np.zeros((2, len(candidates.rows)))
+        for number, threshold in enumerate((k, (k + v) / 2, v)):
+            weight = of_users[number][candidates.user_profile]
+            weight *= of_items[number][candidates.item_profile]
+            is_own = candidates.rating_class == number
+            blend += weight * np.where(is_own, candidates.values, threshold)
+            total += weight
+        return np.asarray(blend / total)
+
+    def correct(self, problem: Problem, candidates: Candidates, expected: Floats) -> Findings:
+        reasons = candidates.reasons("blended with the thresholds by each class's probability")
+        return problem.findings(candidates.rows, candidates.values, expected, expected, reasons)
 
 
 def _closeness(profiles: pa.Table) -> Floats:

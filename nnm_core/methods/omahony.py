@@ -5,19 +5,33 @@ import numpy as np
 from nnm_core.errors import InputError
 from nnm_core.findings import Findings, phrase
 from nnm_core.methods.problem import Problem
+from nnm_core.methods.protocol import Method, UnchangedRating
 from nnm_core.methods.repredict import repredict
+from nnm_core.ratings import Floats, Ints
 
 
-def correct(problem: Problem) -> Findings:
-    values, scale, threshold = problem.ratings.values, problem.scale, problem.settings.threshold
-    if not scale.span:
-        raise InputError(
-            f"Every rating is {scale.minimum:g}, so omahony has no range to measure by. "
-            "Check --rating-column, or give the scale with --scale."
-        )
-    rows = np.arange(len(values))
-    expected = repredict(problem, rows)
-    proposed = np.where(np.abs(expected - values) / scale.span > threshold, np.nan, values)
-    reason = f"Removed: the prediction, {{:g}}, is more than {threshold * scale.span:g} away."
-    reasons = phrase(reason, scale.rounded(expected))
-    return problem.findings(rows, values, expected, proposed, reasons)
+class Omahony(Method[Ints, Floats]):
+    def classify(self, problem: Problem) -> Ints:
+        """Every rating is examined."""
+        if not problem.scale.span:
+            raise InputError(
+                f"Every rating is {problem.scale.minimum:g}, so omahony has no range to measure "
+                "by. Check --rating-column, or give the scale with --scale."
+            )
+        return np.arange(len(problem.data))
+
+    def repredict(self, problem: Problem, rows: Ints) -> Floats:
+        return repredict(problem, rows)
+
+    def correct(self, problem: Problem, rows: Ints, expected: Floats) -> Findings:
+        values, scale, threshold = problem.ratings.values, problem.scale, problem.settings.threshold
+        proposed = np.where(np.abs(expected - values) / scale.span > threshold, np.nan, values)
+        reason = f"Removed: the prediction, {{:g}}, is more than {threshold * scale.span:g} away."
+        reasons = phrase(reason, scale.rounded(expected))
+        return problem.findings(rows, values, expected, proposed, reasons)
+
+    def why_unchanged(self, rating: UnchangedRating) -> str:
+        if rating.expected is None:
+            return super().why_unchanged(rating)
+        gap, allowed = rating.expected - rating.value, rating.settings.threshold * rating.scale.span
+        return f"It is {abs(gap):.3g} from its prediction, and omahony allows {allowed:g}."

@@ -1,6 +1,6 @@
 """What a method is given, and how it answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -8,9 +8,11 @@ import pandas as pd
 
 from nnm_core.findings import Changes, Findings, Scores
 from nnm_core.methods import classes
+from nnm_core.previous import Previous
 from nnm_core.ratings import Floats, Ints, Ratings, RatingSet
 from nnm_core.scale import Scale
 from nnm_core.settings.method import MethodSettings
+from nnm_core.workers import Workers
 
 # A correction smaller than this share of the range is rounding error.
 _NO_CHANGE = 1e-9
@@ -22,6 +24,9 @@ class Problem:
 
     data: RatingSet
     settings: MethodSettings
+    #: The run that this one continues.
+    previous: Previous | None = None
+    workers: Workers = field(default_factory=Workers)
 
     @property
     def scale(self) -> Scale:
@@ -39,10 +44,6 @@ class Problem:
     @cached_property
     def profiles(self) -> classes.Profiles:
         return classes.profile(self.data, self.rule)
-
-    def candidates(self) -> classes.Candidates:
-        classes.require_classes(self.settings, self.scale)
-        return classes.candidates(self.data, self.rule, self.profiles)
 
     def findings(
         self,

@@ -20,30 +20,31 @@ _ROWS_PER_BLOCK, _MOST_BLOCKS = 5_000, 32
 def repredict(problem: Problem, rows: Ints) -> Floats:
     if not len(rows):
         return np.empty(0)
-    settings, ratings, now = problem.settings, problem.ratings, runtime.current()
-    predictor = predictors.build(settings.predictor, settings.seed)
+    settings, ratings, workers = problem.settings, problem.ratings, problem.workers
+    engine = predictors.for_many_fits(settings.engine)
+    predictor = predictors.build(settings.predictor, settings.seed, engine)
     blocks = min(len(rows) // _ROWS_PER_BLOCK, _MOST_BLOCKS)
     pairs = ratings.take(rows).pairs
     keys = predictor.shared_work(pairs)
-    if not now.runner.remote or keys is None or blocks < 2:
+    if not workers.remote or keys is None or blocks < 2:
         return predictor.fit(ratings).predict(pairs)
 
     block_of = keys % blocks
     expected = np.empty(len(rows))
-    with TemporaryDirectory(dir=now.scratch, ignore_cleanup_errors=True) as name:
+    with TemporaryDirectory(dir=runtime.current().scratch, ignore_cleanup_errors=True) as name:
         folder = ratings.save(Path(name) / "table")
         pq.write_table(pa.table({"row": rows, "block": block_of}), folder / "queries.parquet")
-        predict = partial(_predict_block, folder, settings.predictor, settings.seed)
+        predict = partial(_predict_block, folder, predictor)
         jobs = {f"predict block {block + 1}": partial(predict, block) for block in range(blocks)}
-        for block, path in enumerate(now.runner.spread(jobs)):
+        for block, path in enumerate(workers.run(jobs)):
             expected[block_of == block] = read_table(path)["expected"]
     return expected
 
 
-def _predict_block(folder: Path, predictor: str, seed: int, block: int) -> Path:
+def _predict_block(folder: Path, predictor: predictors.Predictor, block: int) -> Path:
     ratings, queries = Ratings.load(folder), read_table(folder / "queries.parquet")
     rows = queries["row"].to_numpy()[queries["block"].to_numpy() == block]
-    expected = predictors.build(predictor, seed).fit(ratings).predict(ratings.take(rows).pairs)
+    expected = predictor.fit(ratings).predict(ratings.take(rows).pairs)
     path = folder / f"expected-{block}.parquet"
     pq.write_table(pa.table({"expected": expected}), path)
     return path

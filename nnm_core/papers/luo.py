@@ -14,6 +14,7 @@ from nnm_core.evaluation import cleaning, grid, splits
 from nnm_core.evaluation.cells import Cell
 from nnm_core.evaluation.trial import Trial, fit, for_many_fits, score
 from nnm_core.methods.classes import NAMES
+from nnm_core.methods.luo import Luo
 from nnm_core.methods.problem import Problem
 from nnm_core.papers import quoted
 from nnm_core.predictors.pcc import Pcc
@@ -81,7 +82,7 @@ def held_out(ratings: Ratings, seed: int) -> Mask:
 def count(ratings: Ratings) -> pd.DataFrame:
     """Users and items by class, and corrected ratings by the class that they had."""
     problem = Problem(ratings, EvaluateSettings().for_method("luo"))
-    candidates, changes = problem.candidates(), cleaning.correct(problem).changes
+    candidates, changes = Luo().classify(problem), cleaning.correct(problem).changes
     classes = {
         "users": problem.profiles.users["class"].drop_null(),
         "items": problem.profiles.items["class"].drop_null(),

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from nnm_core.methods.classes import NAMES
-from nnm_core.pipeline.steps import Cleaned
+from nnm_core.pipeline.cleaned import Cleaned
 from nnm_core.ratings import Floats, Ints
 
 
@@ -26,7 +26,9 @@ class Piece:
 
     def scores(self) -> pa.RecordBatch:
         scores = self.cleaned.findings.scores
-        part, rows = self._within(scores.rows)
+        part, rows = slice(self.start, self.start + len(self.source)), np.arange(len(self.source))
+        if not isinstance(scores.rows, slice):
+            part, rows = self._within(scores.rows)
         expected, score = np.full(len(self.source), np.nan), np.zeros(len(self.source))
         expected[rows], score[rows] = scores.expected[part], scores.score[part]
         columns = {"expected": pa.array(expected, from_pandas=True), "score": score}

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from nnm_core.findings import Changes, Findings, Scores
@@ -11,6 +12,7 @@ from nnm_core.ratings import Codes, Floats, Ints
 from nnm_core.runtime import in_threads
 
 _NONE = -1
+_AGAIN = " A later step examined the new value, and changed it again."
 
 
 class Ledger:
@@ -39,27 +41,30 @@ class Ledger:
         """Enter one step's findings, whose rows count within `window`."""
         scores, changes = findings.scores, findings.changes
         changed, examined = self._slots(window[changes.rows]), self._slots(window[scores.rows])
+        # A later step's reason would describe the corrected value, and not the user's rating.
+        again = self._value[changed] != self._source_values[window[changes.rows]]
+        self._reason[changed[again]] = self._moved_again(self._reason[changed[again]])
+        self._reason[changed[~again]] = self._numbered(changes.reasons)[~again]
         self._value[changed] = changes.corrected
         self._sequence[changed] = sequence
-        self._reason[changed] = self._numbered(changes.reasons)
         # A corrected rating fits well afterwards, so it keeps the score that got it corrected.
         fresh = np.isin(self._sequence[examined], (_NONE, sequence), kind="sort")
         self._expected[examined[fresh]] = scores.expected[fresh]
         self._score[examined[fresh]] = scores.score[fresh]
 
-    def entries(self, rows: Ints) -> pd.DataFrame:
+    def entries(self, rows: Ints) -> pa.Table:
         """A copy of these rows' entries, which `restore` takes."""
         slots = self._slots(rows)
         columns = dict(
             zip(self._columns(), _gathered(slots, *self._columns().values()), strict=True)
         )
-        return pd.DataFrame({"row": rows, **columns, "reason": self._reasons(slots)}, copy=False)
+        return pa.table({"row": rows, **columns, "reason": self._reasons(slots)})
 
-    def restore(self, entries: pd.DataFrame) -> None:
+    def restore(self, entries: pa.Table) -> None:
         slots = self._slots(entries["row"].to_numpy())
         for name, column in self._columns().items():
-            column[slots] = entries[name]
-        self._reason[slots] = self._numbered(pd.Categorical(entries["reason"]))
+            column[slots] = entries[name].to_numpy()
+        self._reason[slots] = self._numbered(pd.Categorical(entries["reason"].to_pandas()))
 
     def findings(self) -> Findings:
         rows = self.examined()
@@ -91,6 +96,12 @@ class Ledger:
         numbers = [known.setdefault(text, len(known)) for text in reasons.categories.tolist()]
         codes: Codes = np.array([*numbers, _NONE], np.int32)[reasons.codes]
         return codes
+
+    def _moved_again(self, reasons: Codes) -> Codes:
+        distinct, places = np.unique(reasons, return_inverse=True)
+        known, sentences = self._sentences, list(self._sentences)
+        texts = (sentences[each].removesuffix(_AGAIN) + _AGAIN for each in distinct)
+        return np.array([known.setdefault(text, len(known)) for text in texts], np.int32)[places]
 
     def _reasons(self, slots: Codes) -> pd.Categorical:
         sentences = pd.Index(list(self._sentences), dtype=str)

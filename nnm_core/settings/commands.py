@@ -1,14 +1,15 @@
 """The full settings of each command and its function."""
 
-from typing import Any, Literal, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Self, TypedDict
 
 from pydantic import Field, field_validator, model_validator
 
 from nnm_core.errors import InputError
-from nnm_core.settings.base import Settings, Share
-from nnm_core.settings.method import MethodOptions, MethodSettings
-from nnm_core.settings.names import MethodName, PredictorName, distinct
-from nnm_core.settings.source import SourceSettings
+from nnm_core.settings.base import Settings, Share, parse
+from nnm_core.settings.method import OPTIONS, Engine, MethodKeywords, MethodOptions, MethodSettings
+from nnm_core.settings.names import MethodName, PredictorName, distinct, split
+from nnm_core.settings.source import SourceKeywords, SourceSettings
 
 Protocol = Literal["kfold", "holdout", "temporal", "paper"]
 NoiseKind = Literal["mixed", "random", "slip", "bad-day"]
@@ -23,11 +24,22 @@ class MachineSettings(Settings):
     """The memory that DuckDB may use before it spills to disk, such as 1GB."""
 
 
+class MachineKeywords(TypedDict, total=False):
+    threads: int | None
+    memory_limit: str | None
+
+
 class FlowSettings(Settings):
     history: bool = True
     """Run as a Prefect flow, and record the run."""
     cluster: str | None = None
     """The address of a Dask scheduler, or `local`. Its workers must see the output folder."""
+
+    @model_validator(mode="after")
+    def _has_history_for_a_cluster(self) -> Self:
+        if self.cluster and not self.history:
+            raise InputError("--cluster works through Prefect. Leave out --no-history.")
+        return self
 
 
 class CleanSettings(MachineSettings, SourceSettings, MethodOptions):
@@ -40,16 +52,43 @@ class CleanSettings(MachineSettings, SourceSettings, MethodOptions):
     """Hold ratings out, and report whether cleaning helped."""
 
     @model_validator(mode="after")
-    def _options_are_valid(self) -> Self:
-        self.settled()
+    def _options_are_used(self) -> Self:
+        self.require_used_by([self.method_name])
         return self
 
     @property
     def method_name(self) -> str:
-        return self.method or ("auto" if self.mode == "batch" else "yera")
+        return self.method or _default_method(self.mode)
 
-    def settled(self) -> MethodSettings:
+    def method_settings(self) -> MethodSettings:
         return self.for_method(self.method_name)
+
+
+class CleanKeywords(MachineKeywords, SourceKeywords, MethodKeywords, total=False):
+    method: str | Callable[..., Any] | None
+    check: bool
+
+
+def _default_method(mode: str) -> str:
+    return "auto" if mode == "batch" else "yera"
+
+
+def with_shared(own: Mapping[str, Any], shared: Mapping[str, Any]) -> dict[str, Any]:
+    """A job's own settings, with those of the `shared` ones that its method has a use for."""
+    values = {**shared, **own}
+    named = OPTIONS.get(split(str(values.get("method", "")))[0])
+    if named and "mode" not in named.model_fields and "mode" not in own:
+        values.pop("mode", None)
+    options = parse(
+        MethodOptions, {k: v for k, v in values.items() if k in MethodOptions.model_fields}
+    )
+    spec = parse(_Named, {"method": values.get("method", _default_method(options.mode))}).method
+    unused = options.unused_options([options.for_method(spec)]) - set(own)
+    return {name: value for name, value in values.items() if name not in unused}
+
+
+class _Named(Settings):
+    method: MethodName
 
 
 class PublishSettings(Settings):
@@ -65,14 +104,26 @@ class PublishSettings(Settings):
     """How many runs the output folder keeps."""
 
 
-class JobSettings(FlowSettings, PublishSettings, CleanSettings):
-    """The flags of `nnm clean`, and the keys of a scheduled job."""
+class RunSettings(PublishSettings, CleanSettings):
+    """The keywords of `nnm.run`."""
 
     @model_validator(mode="after")
     def _has_a_verdict_to_require(self) -> Self:
         if self.require_gain and not self.check:
             raise InputError("--require-gain needs the check's verdict. Leave out --no-check.")
         return self
+
+
+class RunKeywords(CleanKeywords, total=False):
+    rebuild: bool
+    max_changed: float | None
+    require_gain: bool
+    force: bool
+    keep: int
+
+
+class JobSettings(FlowSettings, RunSettings):
+    """The flags of `nnm clean`, and the keys of a scheduled job."""
 
 
 class EvaluateSettings(MachineSettings, SourceSettings, MethodOptions):
@@ -104,11 +155,21 @@ class EvaluateSettings(MachineSettings, SourceSettings, MethodOptions):
 
     @model_validator(mode="after")
     def _options_are_valid(self) -> Self:
-        for method in self.methods:
-            self.for_method(method)
+        self.require_used_by(self.methods)
         if self.plant and self.protocol == "paper":
             raise InputError("--plant needs untouched test ratings. Use another --protocol.")
         return self
+
+
+class EvaluateKeywords(MachineKeywords, SourceKeywords, MethodKeywords, total=False):
+    methods: str | Callable[..., Any] | Sequence[str | Callable[..., Any]]
+    protocol: Protocol
+    folds: int
+    test_share: float
+    min_ratings: int
+    plant: float
+    noise: NoiseKind
+    control: bool
 
 
 class EvaluateJobSettings(FlowSettings, EvaluateSettings):
@@ -120,5 +181,7 @@ class ReproduceSettings(FlowSettings, MachineSettings, SourceSettings):
 
     models: list[PredictorName] | None = None
     """Run only these of the paper's models."""
+    engine: Engine = "auto"
+    """What fits the models: Surprise's classes, or nnm's kernels."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """The same source, settings and seed give the same result."""

@@ -1,62 +1,42 @@
-"""Settings that say how ratings are cleaned."""
+"""The options of each method, and the settings that all methods share."""
 
-import re
-from datetime import UTC, datetime
+import inspect
+from collections.abc import Collection, Mapping
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from nnm_core.errors import InputError
-from nnm_core.settings.base import Settings, Share, parse
-from nnm_core.settings.names import METHODS, MethodName, PredictorName, Supplied, distinct, split
+from nnm_core.settings.base import Settings, Share, hint, parse
+from nnm_core.settings.names import (
+    METHODS,
+    MethodName,
+    PredictorName,
+    Supplied,
+    distinct,
+    resolve,
+    split,
+)
+from nnm_core.settings.timing import TimingKeywords, TimingOptions
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-_BATCH_ONLY = ("auto", "bayes")
+Engine = Literal["auto", "surprise", "compiled"]
 
 
-class MethodOptions(Settings):
-    """What can follow a method's name after a colon, or be set for all methods of a run."""
-
-    predictor: PredictorName = "resnick"
-    """Re-predicts ratings for yera and omahony."""
-    mode: Literal["batch", "seq", "seq-p"] = "batch"
-    """Clean once, or sequence by sequence: all ratings so far (seq) or the last few (seq-p)."""
-    period: str = "7d"
-    """The length of a sequence, such as 12h, 7d or 2w."""
-    last: int = Field(default=7, ge=1)
-    """How many sequences a seq-p step covers."""
-    warmup: int = Field(default=0, ge=0)
-    """The number of the first sequence that gets a step."""
-    as_of: datetime | None = None
-    """A sequence is closed once it ends at or before this time (UTC). Now by default."""
-    budget: Share = 0.1
-    """bayes and auto: the largest share of ratings that may change."""
-    strength: Share = 0.5
-    """bayes and auto: how far a rating moves towards its expected value."""
+class SnapOptions(Settings):
     snap: bool | None = None
     """Keep corrected values on the scale's steps. On by default for bayes and auto."""
+
+
+class BayesOptions(SnapOptions):
+    budget: Share = 0.1
+    """bayes and auto: the largest share of ratings that may change."""
+    strength: Share | None = None
+    """bayes and auto: how far a rating moves towards its expected value. 0.5 by default."""
+
+
+class ClassOptions(SnapOptions, TimingOptions):
     thresholds: tuple[float, float] | None = None
-    """The cuts between low, medium and high ratings. From the scale by default."""
-    delta: float | None = Field(default=None, ge=0)
-    """yera: replace a candidate that is more than this from its prediction."""
-    threshold: Share = 0.4
-    """omahony: remove a rating that is more than this share of the range from its prediction."""
-    models: list[PredictorName] = Field(default=["svd", "knn-means"], min_length=1)
-    """The recommenders that cleaning is judged by."""
-    seed: int = Field(default=0, ge=0, lt=2**32)
-    """The same source, settings and seed give the same result."""
-
-    @field_validator("period")
-    @classmethod
-    def _is_a_length_of_time(cls, period: str) -> str:
-        if not re.fullmatch(r"[1-9]\d{0,8}[smhdw]", period):
-            raise InputError(f"The period {period!r} is not a length such as 12h, 7d or 2w.")
-        return period
-
-    @field_validator("as_of")
-    @classmethod
-    def _in_utc(cls, time: datetime | None) -> datetime | None:
-        return time.replace(tzinfo=UTC) if time and not time.tzinfo else time
+    """yera, luo and bag: the cuts between low, medium and high. From the scale by default."""
 
     @field_validator("thresholds", mode="before")
     @classmethod
@@ -70,6 +50,45 @@ class MethodOptions(Settings):
             raise InputError(f"Give the lower threshold first: {cuts[1]:g} {cuts[0]:g}.")
         return cuts
 
+
+class RepredictionOptions(SnapOptions, TimingOptions):
+    predictor: PredictorName = "resnick"
+    """yera and omahony: the model that re-predicts ratings."""
+
+
+class YeraOptions(ClassOptions, RepredictionOptions):
+    delta: float | None = Field(default=None, ge=0)
+    """yera: replace a candidate that is more than this from its prediction."""
+
+
+class OmahonyOptions(RepredictionOptions):
+    threshold: Share = 0.4
+    """omahony: remove a rating that is more than this share of the range from its prediction."""
+
+
+class OwnFunctionOptions(SnapOptions, TimingOptions):
+    """What nnm does around a user's own function."""
+
+
+OPTIONS: dict[str, type[Settings]] = {
+    "auto": BayesOptions,
+    "bayes": BayesOptions,
+    "yera": YeraOptions,
+    "luo": ClassOptions,
+    "bag": ClassOptions,
+    "omahony": OmahonyOptions,
+    "none": TimingOptions,
+}
+
+
+class SharedOptions(Settings):
+    models: list[PredictorName] = Field(default=["svd", "knn-means"], min_length=1)
+    """The recommenders that cleaning is judged by."""
+    engine: Engine = "auto"
+    """What fits the models: Surprise's classes, nnm's kernels, or Surprise where that is quick."""
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    """The same source, settings and seed give the same result."""
+
     @field_validator("models", mode="before")
     @classmethod
     def _as_list(cls, value: Any) -> Any:
@@ -77,35 +96,116 @@ class MethodOptions(Settings):
 
     _distinct_models = field_validator("models")(distinct)
 
-    @property
-    def period_seconds(self) -> int:
-        return int(self.period[:-1]) * _SECONDS[self.period[-1]]
+
+class MethodOptions(YeraOptions, OmahonyOptions, BayesOptions, SharedOptions):
+    """The options of all methods together. Each can also follow a method's name after a colon."""
 
     def for_method(self, spec: str) -> "MethodSettings":
         """These options for one method, overridden by those after its colon."""
         name, options = (spec, {}) if isinstance(spec, Supplied) else split(spec)
-        shared = {key: getattr(self, key) for key in MethodOptions.model_fields}
-        # A user's own function takes whatever options are not ours.
-        ours = {key: value for key, value in options.items() if name in METHODS or key in shared}
-        extra = {key: value for key, value in options.items() if key not in ours}
-        return parse(MethodSettings, {**shared, **ours, "method": name, "extra": extra}, spec)
+        extra = {} if name in METHODS else _for_own_function(name, options)
+        ours = {key: value for key, value in options.items() if key not in extra}
+        if unknown := sorted(set(ours) - set(MethodOptions.model_fields)):
+            known = [*_options_of(name), *SharedOptions.model_fields]
+            raise InputError(f"Unknown setting {unknown[0]!r} of {spec}. {hint(unknown[0], known)}")
+        values = {key: getattr(self, key) for key in MethodOptions.model_fields}
+        method = parse(MethodSettings, values | ours | {"method": name, "extra": extra}, spec)
+        _refuse(set(ours) - method.used_options(), [method])
+        return method
+
+    def unused_options(self, methods: Collection["MethodSettings"]) -> set[str]:
+        """The options that were given, and that none of `methods` would use."""
+        given = self.model_fields_set & set(MethodOptions.model_fields)
+        used = {name for method in methods for name in method.used_options()}
+        return {name for name in given - used if getattr(self, name) is not None}
+
+    def require_used_by(self, specs: Collection[str]) -> None:
+        methods = [self.for_method(spec) for spec in specs]
+        _refuse(self.unused_options(methods), methods)
+
+
+class MethodKeywords(TimingKeywords, total=False):
+    snap: bool | None
+    budget: float
+    strength: float | None
+    thresholds: tuple[float, float] | None
+    predictor: str | object
+    delta: float | None
+    threshold: float
+    models: str | object
+    engine: Engine
+    seed: int
 
 
 class MethodSettings(MethodOptions):
-    """One method with every option settled."""
+    """One method, with a value for every option."""
 
     method: MethodName
+    #: The keywords of a user's own function, as they were written.
     extra: dict[str, str] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _can_run_in_this_mode(self) -> Self:
-        if self.mode != "batch" and self.method in _BATCH_ONLY:
+        if self.mode != "batch" and "mode" not in _options_of(self.method):
+            timed = [name for name in OPTIONS if "mode" in _options_of(name) and name != "none"]
             raise InputError(
                 f"{self.method} cleans the whole table at once, so it has no {self.mode} mode. "
-                "Use --mode batch, or yera, luo, bag or omahony."
+                f"Use --mode batch, or one of {', '.join(timed)}."
             )
         return self
 
     @property
+    def aims_at_models(self) -> bool:
+        return OPTIONS.get(self.method) is BayesOptions
+
+    @property
     def snaps(self) -> bool:
-        return self.method in _BATCH_ONLY if self.snap is None else self.snap
+        return self.aims_at_models if self.snap is None else self.snap
+
+    def used_options(self) -> set[str]:
+        own = set(_options_of(self.method)) - self.idle_timing_options()
+        return own | {"mode", *SharedOptions.model_fields}
+
+    def in_force(self) -> dict[str, Any]:
+        """The method and the options that it uses, as JSON values."""
+        names = {"method", *self.used_options()}
+        return self.model_dump(mode="json", include=names | {"extra"} if self.extra else names)
+
+    def fitted_models(self) -> list[str]:
+        """The models that the method itself fits."""
+        if "predictor" in self.used_options():
+            return [self.predictor]
+        return self.models if self.aims_at_models else []
+
+
+def _options_of(method: str) -> Collection[str]:
+    return OPTIONS.get(method, OwnFunctionOptions).model_fields
+
+
+def _for_own_function(name: str, options: Mapping[str, str]) -> dict[str, str]:
+    """The options that go to a user's function: those that it names, and all that are not ours."""
+    function = resolve(name, METHODS)
+    if not callable(function):
+        raise InputError(f"The method {name} is not a function.")
+    signature = inspect.signature(function)
+    ours = set(OwnFunctionOptions.model_fields) - set(signature.parameters)
+    extra = {key: value for key, value in options.items() if key not in ours}
+    try:
+        signature.bind("ratings", **extra)
+    except TypeError as error:
+        raise InputError(f"The method {name}{signature} cannot be called: {error}.") from None
+    return extra
+
+
+def _refuse(unused: Collection[str], methods: Collection[MethodSettings]) -> None:
+    if not unused:
+        return
+    option, chosen = min(unused), " or ".join(dict.fromkeys(each.method for each in methods))
+    if option in TimingOptions.model_fields:
+        owners = "--mode seq-p" if option == "last" else "--mode seq and seq-p"
+    else:
+        owners = ", ".join(name for name in OPTIONS if option in _options_of(name))
+    raise InputError(
+        f"--{option.replace('_', '-')} would have no effect on {chosen or 'none'}: it is an option "
+        f"of {owners}. Leave it out."
+    )

@@ -15,13 +15,13 @@ from nnm_core.settings.base import hint
 
 # Import paths rather than objects, so that a name is checked without loading numba or pandas.
 METHODS = {
-    "auto": "nnm_core.evaluation.auto:correct",
-    "bayes": "nnm_core.methods.bayes:correct",
-    "yera": "nnm_core.methods.yera:correct",
-    "luo": "nnm_core.methods.luo:correct",
-    "bag": "nnm_core.methods.bag:correct",
-    "omahony": "nnm_core.methods.omahony:correct",
-    "none": "nnm_core.methods.none:correct",
+    "auto": "nnm_core.methods.bayes:BayesMethod",
+    "bayes": "nnm_core.methods.bayes:BayesMethod",
+    "yera": "nnm_core.methods.yera:Yera",
+    "luo": "nnm_core.methods.luo:Luo",
+    "bag": "nnm_core.methods.bag:Bag",
+    "omahony": "nnm_core.methods.omahony:Omahony",
+    "none": "nnm_core.methods.none:NoCleaning",
 }
 PREDICTORS = {
     "baseline": "nnm_core.predictors.baseline:Baseline",

@@ -1,6 +1,6 @@
 """An output folder: its runs, and the `latest` link."""
 
-import re
+import os
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,9 +9,7 @@ from pathlib import Path
 
 from nnm_core.errors import StoreError
 from nnm_core.store.manifest import Manifest
-from nnm_core.store.workspace import sync
-
-_RUN = re.compile(r"(\d+)-\d{8}T\d{6}Z")
+from nnm_core.store.workspace import RUN_NAME, sync
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Folder:
     def names(self) -> list[str]:
         """The runs, oldest first."""
         found = (path.name for path in (self.path / "runs").glob("*") if not path.is_symlink())
-        return sorted(filter(_RUN.fullmatch, found), key=number)
+        return sorted(filter(RUN_NAME.fullmatch, found), key=number)
 
     def manifests(self) -> list[Manifest]:
         """Those of the runs that can be read."""
@@ -41,13 +39,34 @@ class Folder:
         return manifests
 
     def current_name(self) -> str | None:
-        if self.latest.is_symlink():
-            return self.latest.readlink().name
-        if self.latest.exists():
+        """The run that `latest` stands for, or the newest where there is no such link."""
+        link, names = self.latest, self.names()
+        if self._has_own_link():
+            return link.readlink().name
+        # Copying or unzipping turns the link into a folder, or into a file that holds its target.
+        with suppress(StoreError, OSError, ValueError):
+            name = Manifest.read(link).run if link.is_dir() else Path(link.read_text()).name
+            if name in names:
+                return name
+        return names[-1] if names else None
+
+    def require_own_link(self) -> None:
+        if os.path.lexists(self.latest) and not self._has_own_link():
             raise StoreError(
                 f"{self.latest} is not a link that nnm made. Move it away, or choose another --out."
             )
-        return None
+
+    def missing_files(self, manifest: Manifest) -> list[str]:
+        return [name for name in manifest.files if not (self.run(manifest.run) / name).exists()]
+
+    def _has_own_link(self) -> bool:
+        if not self.latest.is_symlink():
+            return False
+        target = self.path / self.latest.readlink()
+        return (
+            bool(RUN_NAME.fullmatch(target.name))
+            and target.resolve() == self.run(target.name).resolve()
+        )
 
     def current(self) -> Manifest | None:
         name = self.current_name()

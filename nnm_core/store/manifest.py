@@ -5,11 +5,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic import Field
+
 from nnm_core.errors import StoreError
-from nnm_core.sequential.replay import Position
+from nnm_core.findings import Position
 from nnm_core.summary import Summary
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NAME = "manifest.json"
 
 
@@ -21,11 +23,14 @@ class Manifest(Summary):
     #: The run that `latest` pointed at when this one started.
     previous: str | None
     fingerprint: str
+    #: The settings in force.
     settings: dict[str, Any]
-    #: The method's own settings, options after its colon included.
+    #: The options that decide what the method does, those after its colon included.
     rules: dict[str, Any]
     #: Where a time-aware mode stands. None for a batch run.
     position: Position | None
+    #: The refusals that --force overrode.
+    forced: list[str] = Field(default_factory=list)
     timings: dict[str, float]
     #: All that the run wrote. Pruning removes nothing else.
     files: list[str]
@@ -37,7 +42,7 @@ class Manifest(Summary):
             fields = json.loads(path.read_bytes())
             version = fields["format_version"]
             if version <= FORMAT_VERSION:
-                return cls.model_validate(fields)
+                return cls.model_validate(_from_format_1(fields) if version == 1 else fields)
         except (OSError, ValueError, KeyError, TypeError):
             raise StoreError(f"{path} is missing or damaged, and was left as it is.") from None
         raise StoreError(
@@ -47,3 +52,11 @@ class Manifest(Summary):
 
     def write(self, run: Path) -> None:
         (run / NAME).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """Its `rules` lacked the options of bayes, and it stored the default strength as 0.5."""
+    settings = fields["settings"]
+    strength = None if settings["strength"] == 0.5 else settings["strength"]
+    of_bayes = {"budget": settings["budget"], "models": settings["models"], "strength": strength}
+    return fields | {"rules": of_bayes | fields["rules"]}

@@ -8,8 +8,8 @@ import pytest
 from nnm_core.outcome import Outcome
 from nnm_core.settings.commands import EvaluateJobSettings, JobSettings, ReproduceSettings
 from nnm_flows import terminal
-from nnm_flows.cli import launch
 from nnm_flows.cli import main as cli
+from nnm_flows.cli import running
 
 QUICK = ("--method", "luo", "--no-check", "--no-history")
 
@@ -18,7 +18,8 @@ QUICK = ("--method", "luo", "--no-check", "--no-history")
 def launched(monkeypatch):
     """Parses a command line, and gives the arguments and the settings that it would run with."""
     calls = []
-    monkeypatch.setattr(launch, "run", lambda job, *rest: calls.append(rest[:2]))
+    for command in "clean", "evaluate", "reproduce":
+        monkeypatch.setattr(running, command, lambda *given: calls.append((given[-4], given[-2])))
     return lambda line: cli.app()(line) or calls.pop()
 
 
@@ -40,21 +41,22 @@ def test_every_setting_is_a_flag(command, model, capsys):
 
 def test_flags_become_settings(launched):
     _, settings = launched(
-        "clean r.csv --out o --method none --model svd --model knn-means:k=5,similarity=cosine "
-        "--scale -10 10 --missing -1 --no-snap --time-column none --as-of 2024-05-01"
+        "clean r.csv --out o --method none --mode seq --model svd "
+        "--model knn-means:k=5,similarity=cosine "
+        "--scale -10 10 --missing -1 --time-column none --as-of 2024-05-01"
     )
     assert settings == JobSettings(
         method="none",
         models=["svd", "knn-means:k=5,similarity=cosine"],
         scale=(-10, 10),
         missing=-1,
-        snap=False,
+        mode="seq",
         time_column="none",
         as_of="2024-05-01T00:00:00Z",
     )
     assert launched("evaluate r.csv --out o --method none")[1].methods == ["none"]
     assert launched("clean none --out o")[1] == JobSettings()
-    assert launched("reproduce luo2023 --out o")[0]["source"] == "ml-100k"
+    assert launched("reproduce luo2023 --out o")[0] == "ml-100k"
 
 
 @pytest.mark.parametrize(
@@ -63,6 +65,8 @@ def test_flags_become_settings(launched):
         ("clean demo", "--out"),
         ("clean demo --out o --metod luo", "Did you mean --method"),
         ("clean demo --out o --method lou", "Did you mean 'luo'"),
+        ("clean demo --out o --method luo --budget 0.02", "--budget would have no effect on luo"),
+        ("clean demo --out postgresql://ann:hunter2@db/shop --no-history", "not an address. See"),
         ("clean demo --out o --budget 2", "'budget' is 2"),
         ("clean demo --out o --cluster local --no-history", "Leave out --no-history"),
         ("reproduce smith2020 --out o", "luo2023"),
@@ -122,14 +126,14 @@ def test_a_terminal_shows_the_steps(newcomer):
     with suppress(OSError), os.fdopen(screen, "rb", buffering=0) as file:
         while chunk := file.read(4096):
             drawn += chunk
-    assert b"detect and correct" in drawn
+    assert b"classify" in drawn
     assert "\x1b" not in run.ends().out
 
 
 def test_a_log_gets_an_estimate_now_and_then(monkeypatch, capsys):
     clock = [0]
     monkeypatch.setattr(terminal, "monotonic", lambda: clock[0])
-    with terminal.TerminalRunner() as runner, runner.progress("Weeks", 100) as advance:
+    with terminal.TerminalProgress() as progress, progress.bar("Weeks", 100) as advance:
         for clock[0] in range(1, 41):
             advance(1)
     assert capsys.readouterr().err.splitlines() == [

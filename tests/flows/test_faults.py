@@ -11,7 +11,7 @@ import time
 import pandas as pd
 import pytest
 
-from nnm_core.jobs import clean
+from nnm_core.pipeline import order
 from nnm_core.settings.commands import JobSettings
 
 PLAIN = ("--no-check", "--no-history")
@@ -22,7 +22,7 @@ CLEAN = ("clean", "ratings.csv", "--out", "out", *PLAIN)
 def nnm(newcomer):
     """A user with one good run in `out`."""
     source, out = str(newcomer.folder / "ratings.csv"), newcomer.folder / "out"
-    clean.run(source, out, JobSettings(method="luo", check=False))
+    order.run(source, out, JobSettings(method="luo", check=False))
     return newcomer
 
 

@@ -51,7 +51,11 @@ def test_two_first_runs_at_once_are_both_recorded_in_full(newcomer):
     for identity, _, _, parameters in recorded:
         of_run = f"where flow_run_id = '{identity}'"
         tasks = nnm.history(f"select name, state_name from task_run {of_run} order by start_time")
-        assert tasks == [(name, "Completed") for name in (*steps, "write report", "publish")]
+        assert tasks == [(name, "Completed") for name in (*steps, "publish")]
+        names = dict(nnm.history(f"select id, name from task_run {of_run}"))
+        [(inputs,)] = nnm.history(f"select task_inputs from task_run {of_run} and name = 'correct'")
+        upstream = {names[each["id"]] for each in json.loads(inputs)["inputs"]}
+        assert {"profile", "classify", "repredict"} <= upstream
         assert set(json.loads(parameters)) == {"source", "out", *JobSettings.model_fields} - {
             "history"
         }
@@ -70,10 +74,10 @@ def test_two_first_runs_at_once_are_both_recorded_in_full(newcomer):
 
 
 def test_a_download_is_retried_and_its_password_is_not_stored(nnm, website):
-    website.outages = 3  # More than the reader sits out by itself.
+    website.outages = 2
     run = nnm("clean", website.source, "--out", "out", *LUO, "--no-check", "--verbose")
     assert "Finished in state Completed" in run.err
-    assert nnm.history("select run_count from task_run where name = 'read source'") == [(2,)]
+    assert nnm.history("select run_count from task_run where name = 'download'") == [(1,)]
     assert b"/ratings.csv" in nnm.all_that_prefect_stored()
     assert (
         website.password.encode()
@@ -84,7 +88,7 @@ def test_a_download_is_retried_and_its_password_is_not_stored(nnm, website):
 def test_bad_input_fails_once_with_its_message(nnm):
     run = nnm("clean", "absent\x1bc\udce9.csv", "--out", "out", status=2)
     assert re.fullmatch(r"Error: There is no file[^\x1b\n]*\n", run.err)
-    assert nnm.history("select state_name, run_count from task_run") == [("Failed", 1)]
+    assert nnm.history("select run_count from task_run where state_name = 'Failed'") == [(1,)]
     [(message,)] = nnm.history("select message from flow_run_state where type = 'FAILED'")
     assert message in run.err
 

@@ -65,9 +65,9 @@ def archive(server, monkeypatch):
 def test_an_address_is_retried_and_shows_progress(server, read):
     body, done = gzip.compress(TEXT), []
     server.answers = [(503, b"", 0), (200, body[:9], 5), (200, body, 0)]
-    runner = runtime.Runner()
-    runner.progress = lambda label, total: nullcontext(done.append)
-    with runtime.using(runner):
+    progress = runtime.Progress()
+    progress.bar = lambda label, total: nullcontext(done.append)
+    with runtime.using(progress):
         table = read(f"http://ann:hunter2@{server.host}/r?day=1&token=hunter3")
     assert (len(table), done[-1]) == (3, len(body))
     assert server.paths == ["/r?day=1&token=hunter3"] * 3

@@ -9,21 +9,21 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 from cyclopts import Group, Parameter, Token
 from pydantic.fields import FieldInfo
 
-from nnm_core.errors import InputError
 from nnm_core.settings.base import parse
 from nnm_core.settings.commands import (
     EvaluateJobSettings,
-    FlowSettings,
     JobSettings,
     ReproduceSettings,
 )
+from nnm_flows.cli import running
 from nnm_flows.signatures import MAIN, OUT, SOURCE, topic, with_settings
+from nnm_flows.terminal import show
 
 _group = cache(Group.create_ordered)
 _main = _group(MAIN)
 
 Source = Annotated[str, Parameter(help=SOURCE, group=_main)]
-Out = Annotated[Path, Parameter(help=OUT, group=_main)]
+Out = Annotated[str, Parameter(help=OUT, group=_main)]
 Folder = Annotated[Path, Parameter(help="The output folder of `nnm clean`.")]
 Verbose = Annotated[
     bool, Parameter(help="Show Prefect's log lines.", negative=(), show_default=False, group=_main)
@@ -63,17 +63,17 @@ def _flag(name: str, field: FieldInfo) -> dict[str, Any]:
 
 @with_settings(JobSettings, _flag)
 def clean(source: Source, /, *, out: Out, verbose: Verbose = False, **flags: Any) -> None:
-    _run("clean", parse(JobSettings, flags), verbose, source=source, out=out)
+    running.clean(source, out, parse(JobSettings, flags), verbose)
 
 
 @with_settings(EvaluateJobSettings, _flag)
 def evaluate(source: Source, /, *, out: Out, verbose: Verbose = False, **flags: Any) -> None:
-    _run("evaluate", parse(EvaluateJobSettings, flags), verbose, source=source, out=out)
+    running.evaluate(source, out, parse(EvaluateJobSettings, flags), verbose)
 
 
 @with_settings(ReproduceSettings, _flag)
 def reproduce(
-    paper: Annotated[Literal["luo2023", "baldan2024"], Parameter(group=_main)],
+    paper: Annotated[running.Paper, Parameter(group=_main)],
     /,
     *,
     out: Out,
@@ -81,15 +81,7 @@ def reproduce(
     verbose: Verbose = False,
     **flags: Any,
 ) -> None:
-    _run("reproduce", parse(ReproduceSettings, flags), verbose, paper=paper, source=source, out=out)
-
-
-def _run(job: str, settings: FlowSettings, verbose: bool, **arguments: Any) -> None:
-    if settings.cluster and not settings.history:
-        raise InputError("--cluster works through Prefect. Leave out --no-history.")
-    from nnm_flows.cli import launch
-
-    launch.run(job, arguments, settings, verbose)
+    running.reproduce(paper, source, out, parse(ReproduceSettings, flags), verbose)
 
 
 def serve(
@@ -120,8 +112,7 @@ def ui(
 
 
 def runs(folder: Folder, /) -> None:
-    import nnm_core.jobs.history as history
-    from nnm_flows.terminal import show
+    from nnm_core.store import history
 
     show(history.runs(folder))
 
@@ -131,8 +122,7 @@ def rollback(
     run: Annotated[str, Parameter(help="The run's name. By default, the one before.")] = "",
     /,
 ) -> None:
-    import nnm_core.jobs.history as history
-    from nnm_flows.terminal import show
+    from nnm_core.store import history
 
     show(history.rollback(folder, run or None))
 
@@ -145,6 +135,5 @@ def explain(
     item: Annotated[str, Parameter(help="The item's id.", allow_leading_hyphen=True)] = "",
 ) -> None:
     from nnm_core.explain.answers import run
-    from nnm_flows.terminal import show
 
     show(run(folder, user, item or None))

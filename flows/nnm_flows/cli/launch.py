@@ -1,38 +1,13 @@
-"""What the long-running commands do once their arguments are parsed."""
+"""The commands that keep a server running."""
 
 import os
 import sys
 import webbrowser
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
-from nnm_core import runtime
-from nnm_core.settings.commands import FlowSettings
 from nnm_flows.server import connection
 from nnm_flows.text import say
-
-
-def run(job: str, arguments: dict[str, Any], settings: FlowSettings, verbose: bool) -> None:
-    """Run clean, evaluate or reproduce, as a flow or in place, and print its summary."""
-    if not settings.history:
-        from nnm_flows.terminal import TerminalRunner, show
-
-        with TerminalRunner() as runner, runtime.using(runner=runner):
-            work = import_module(f"nnm_core.jobs.{job}").run
-            outcome = work(**arguments, settings=settings)
-        show(outcome)
-        return
-
-    with connection.for_one_run(verbose) as connect:
-        # These imports take about as long as the server, which is starting meanwhile.
-        from nnm_flows import flows
-
-        import_module(f"nnm_core.jobs.{job}")
-        parameters = flows.parameters(settings, **arguments)
-        connect()
-        getattr(flows, job)(**parameters)
 
 
 def serve(file: Path, port: int | None, verbose: bool) -> None:

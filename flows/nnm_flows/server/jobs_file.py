@@ -13,12 +13,11 @@ from prefect.schedules import Cron, Interval, Schedule
 from pydantic import AfterValidator, Field, model_validator
 
 from nnm_core.errors import InputError
-from nnm_core.pipeline.steps import settle
+from nnm_core.pipeline.stages import resolve_defaults
 from nnm_core.secrets import is_address
 from nnm_core.settings.base import parse
-from nnm_core.settings.commands import JobSettings
+from nnm_core.settings.commands import JobSettings, with_shared
 from nnm_core.settings.method import MethodOptions
-from nnm_core.settings.names import METHODS, resolve
 from nnm_core.sources import DATASETS
 
 
@@ -69,7 +68,7 @@ def read(file: Path) -> dict[str, Job]:
     for name, table in tables.items():
         try:
             with chdir(file.parent):
-                jobs[name] = job = _job(name, shared | table)
+                jobs[name] = job = _job(name, with_shared(table, shared))
             if (other := writers.setdefault((file.parent / job.out).resolve(), name)) != name:
                 raise InputError(f"Job {other!r} writes to {job.out} too. Give each its own `out`.")
         except InputError as error:
@@ -86,7 +85,7 @@ def _job(name: str, values: dict[str, Any]) -> Job:
     if missing := [key for key in ("source", "out") if key not in values]:
         raise InputError(f"It needs `{'` and `'.join(missing)}`.")
     job = parse(Job, values)
-    resolve(settle(job).method, METHODS)
+    resolve_defaults(job)
     path = os.path.expanduser(job.source)  # noqa: PTH111
     is_named = is_address(job.source) or job.source in ("demo", *DATASETS)
     # A pattern may match nothing until the first export arrives.

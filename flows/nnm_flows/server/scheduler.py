@@ -22,7 +22,7 @@ from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
 
 from nnm_core.errors import InputError
-from nnm_flows import flows
+from nnm_flows import flows, recording
 from nnm_flows.server.jobs_file import Job
 from nnm_flows.server.process import ABANDONED
 from nnm_flows.signals import shielding_children
@@ -87,7 +87,7 @@ async def _serve(jobs: Mapping[str, Job], address: str, stop: threading.Event) -
 
 
 async def _deploy(client: PrefectClient, runner: Runner, name: str, job: Job) -> None:
-    values = flows.parameters(job, source=job.source, out=job.out)
+    values = recording.parameters(job, source=job.source, out=job.out)
     deployment = await flows.clean.ato_deployment(
         name,
         schedule=job.schedule(),

@@ -14,7 +14,7 @@ def runs(out: Path) -> Outcome:
     current, manifests = folder.current(), folder.manifests()
     table = [
         {
-            "run": each.run + " (latest)" * (each == current),
+            "run": f"{each.run} (latest)" if each == current else each.run,
             "method": each.method,
             "published": f"{each.counts.published:,}",
             "set aside": f"{each.counts.rejected:,}",
@@ -32,9 +32,9 @@ def rollback(out: Path, run: str | None) -> Outcome:
     """Point `latest` at `run` (a name or its number), or at the run before the current one."""
     folder = existing(out)
     with workspace(out) as scratch:
-        name = _named(folder, run) if run else _before(folder)
-        target = Manifest.read(folder.run(name))
-        if missing := [file for file in target.files if not (folder.run(name) / file).exists()]:
+        folder.require_own_link()
+        name = named(folder, run) if run else _before(folder)
+        if missing := folder.missing_files(Manifest.read(folder.run(name))):
             raise StoreError(f"Run {name} has lost {', '.join(missing)}. Choose another run.")
         folder.point_at(name, scratch)
     return Outcome([f"{folder.latest} is now {name}. The next run continues from it."])
@@ -49,8 +49,7 @@ def existing(out: Path) -> Folder:
     return folder
 
 
-def _named(folder: Folder, run: str) -> str:
-    folder.current_name()
+def named(folder: Folder, run: str) -> str:
     names = folder.names()
     for name in names:
         if run == name or (run.isdecimal() and int(run) == number(name)):

@@ -1,0 +1,76 @@
+"""Runs a pipeline for the command, as a flow or in place. Nothing heavy loads before it is due."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
+
+from nnm_core import runtime
+from nnm_core.outcome import Outcome
+from nnm_core.settings.commands import (
+    EvaluateJobSettings,
+    FlowSettings,
+    JobSettings,
+    ReproduceSettings,
+)
+from nnm_flows.server import connection
+from nnm_flows.terminal import TerminalProgress, show
+
+Paper = Literal["luo2023", "baldan2024"]
+
+
+def clean(source: str, out: str, settings: JobSettings, verbose: bool) -> None:
+    if settings.history:
+        with _server(settings, verbose, source=source, out=out) as parameters:
+            from nnm_flows import flows
+
+            flows.clean(**parameters)
+    else:
+        from nnm_core.pipeline.order import run
+
+        _in_place(lambda: run(source, out, settings))
+
+
+def evaluate(source: str, out: str, settings: EvaluateJobSettings, verbose: bool) -> None:
+    if settings.history:
+        with _server(settings, verbose, source=source, out=out) as parameters:
+            from nnm_flows import flows
+
+            flows.evaluate(**parameters)
+    else:
+        from nnm_core.store.workspace import output_folder
+        from nnm_core.studies.evaluate import run
+
+        _in_place(lambda: run(source, output_folder(out), settings))
+
+
+def reproduce(
+    paper: Paper, source: str, out: str, settings: ReproduceSettings, verbose: bool
+) -> None:
+    if settings.history:
+        with _server(settings, verbose, paper=paper, source=source, out=out) as parameters:
+            from nnm_flows import flows
+
+            flows.reproduce(**parameters)
+    else:
+        from nnm_core.store.workspace import output_folder
+        from nnm_core.studies.reproduce import run
+
+        _in_place(lambda: run(paper, source, output_folder(out), settings))
+
+
+@contextmanager
+def _server(settings: FlowSettings, verbose: bool, **arguments: str) -> Iterator[dict[str, Any]]:
+    """A Prefect server for one run, and what to call the flow with."""
+    with connection.for_one_run(verbose) as connect:
+        # These imports take about as long as the server, which is starting meanwhile.
+        from nnm_flows import flows, recording  # noqa: F401
+
+        parameters = recording.parameters(settings, **arguments)
+        connect()
+        yield parameters
+
+
+def _in_place(pipeline: Callable[[], Outcome]) -> None:
+    with TerminalProgress() as progress, runtime.using(progress):
+        outcome = pipeline()
+    show(outcome)

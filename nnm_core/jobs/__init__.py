@@ -1,1 +1,0 @@
-"""What each command does, from a source to files and a summary."""

@@ -1,1 +1,0 @@
-from nnm_core.studies.evaluate import run as run  # SHIM

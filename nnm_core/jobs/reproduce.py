@@ -1,1 +1,0 @@
-from nnm_core.studies.reproduce import run as run  # SHIM

@@ -1,0 +1,47 @@
+"""The order of the stages without Prefect. The `clean` flow makes the same calls as tasks."""
+
+import os
+
+from nnm_core.pipeline.cleaned import Cleaned
+from nnm_core.pipeline.judge import choose, evaluate
+from nnm_core.pipeline.output import compare, opened, recall
+from nnm_core.pipeline.publishing import publish
+from nnm_core.pipeline.run import Run
+from nnm_core.pipeline.stages import (
+    classify,
+    correct,
+    download,
+    profile,
+    read,
+    replay,
+    repredict,
+    window,
+)
+from nnm_core.previous import Previous
+from nnm_core.settings.commands import CleanSettings, RunSettings
+from nnm_core.settings.method import MethodSettings
+from nnm_core.sources import Table
+from nnm_core.workers import Workers
+
+
+def run(source: object, out: str | os.PathLike[str], settings: RunSettings) -> Run:
+    with opened(out, settings) as output:
+        table = read(download(source, settings), settings, output.folder.path)
+        if standing := compare(table, output):
+            return standing
+        previous = recall(table, output)
+        return publish(clean(table, settings, output.method, previous), output)
+
+
+def clean(
+    table: Table, settings: CleanSettings, method: MethodSettings, previous: Previous | None = None
+) -> Cleaned:
+    choice = choose(table, method, previous, Workers())
+    problem = profile(choice)
+    if method.mode == "batch":
+        candidates = classify(problem)
+        expected = repredict(problem, candidates)
+        findings = correct(problem, candidates, expected)
+    else:
+        findings = replay(problem, window(problem))
+    return Cleaned(table, settings, choice, findings, evaluate(choice, findings, settings))
