@@ -23,3 +23,9 @@ class GuardError(NnmError):
     """A guard refused to publish."""
 
     exit_status = 3
+
+
+class ExportError(NnmError):
+    """The run is published, but its table did not reach every export target."""
+
+    exit_status = 4
