@@ -13,8 +13,9 @@ from nnm_core.settings.names import PREDICTORS
 from nnm_core.settings.source import SourceSettings
 from tests.samples import SCALES, demo, on_scale, seeds
 
-# ConsisRec compiles for each shape, so it has a suite of its own.
-CONTRACT = [*(name for name in PREDICTORS if name != "consisrec"), "surprise.KNNWithZScore"]
+# ConsisRec compiles for each shape, and the others only rank. They have suites of their own.
+ELSEWHERE = ("consisrec", "als", "ease", "popular")
+CONTRACT = [*(name for name in PREDICTORS if name not in ELSEWHERE), "surprise.KNNWithZScore"]
 KNN = {
     "knn-basic": surprise.KNNBasic,
     "knn-means": surprise.KNNWithMeans,
@@ -162,7 +163,7 @@ def test_a_surprise_instance_sees_real_ids_and_is_left_alone():
         ("svd:fast", "not an option"),
         ("surprise.Nothing", "Cannot import"),
         ("surprise.SVD:depth=2", "depth"),
-        ("os.getcwd", "not a Surprise algorithm"),
+        ("os.getcwd", "not a model"),
     ],
 )
 def test_bad_names_and_options_are_refused(name, message):
@@ -176,8 +177,12 @@ def test_a_fit_that_diverges_is_an_error_and_not_a_guess(engine):
         nnm.predictor("svd:lr_all=5", engine=engine).fit(demo())
 
 
+def arrays(frame):
+    return sources.load(frame, SourceSettings()).arrays()
+
+
 def fit(name, frame, engine):
-    ratings = sources.load(frame, SourceSettings()).arrays()
+    ratings = arrays(frame)
     predictor = predictors.build(name, 0, engine).fit(ratings)
     return predictor.engine, predictor.predict(ratings.pairs)
 
@@ -214,3 +219,17 @@ def test_surprise_is_refused_a_square_matrix_that_cannot_fit(name):
     frame = pd.DataFrame({"user": ids, "item": ids, "rating": 1 + ids % 5})
     with runtime.using(memory_limit="4GB"), pytest.raises(nnm.InputError, match="--engine auto"):
         fit(name, frame, "surprise")
+
+
+@given(seeds)
+def test_one_pass_of_pcc_serves_every_k(seed):
+    ratings = arrays(demo(300, seed, users=40, items=20 + seed % 200))
+    train, pairs, ks = ratings.take(np.arange(240)), ratings.pairs, (2, 10, 35)
+    estimates, covered = predictors.build("pcc").fit(train).predict_for_each_k(pairs, ks)
+    for row, k in enumerate(ks):
+        alone = predictors.build(f"pcc:k={k}").fit(train)
+        assert estimates[row] == pytest.approx(alone.predict(pairs))
+        by_mean = pd.Series(train.values).groupby(train.users).mean().reindex(pairs.users)
+        assert estimates[row][~covered[row]] == pytest.approx(
+            by_mean.fillna(train.values.mean())[~covered[row]].to_numpy()
+        )

@@ -48,12 +48,14 @@ class Knn(DensePredictor):
     def _neighbour_mean(self, users: Codes, items: Codes) -> Floats:
         walk, k, measure = self._walk, self.options.k, _MEASURES[self.options.similarity]
 
-        def answer(queries: Groups, first: int, last: int) -> None:
+        def answer(queries: Groups, first: int, last: int, out: Floats) -> None:
             scratch = sim.Scratch.of(walk.n_x, measure)
             constants = (k, measure, self.self_similarity)
-            _answer(walk.by_x, walk.by_y, self._offsets, constants, queries, first, last, scratch)
+            _answer(
+                walk.by_x, walk.by_y, self._offsets, constants, queries, first, last, out, scratch
+            )
 
-        return walk.answer(users, items, answer)
+        return walk.answer(users, items, answer).ravel()
 
 
 class KnnBasic(Knn):
@@ -120,6 +122,7 @@ def _answer(
     queries: Groups,
     first: int,
     last: int,
+    out: Floats,
     scratch: sim.Scratch,
 ) -> None:
     k, measure, self_similarity = constants
@@ -140,5 +143,5 @@ def _answer(
                 similarity = scratch.similarity[raters[at]]
                 total += similarity * (values[at] - offsets[raters[at]])
                 weight += similarity
-            queries.values[query] = total / weight
+            out[0, int(queries.values[query])] = total / weight
         sim.clear(scratch, reached)

@@ -1,5 +1,6 @@
 """The predictor of Luo et al. 2023, equation 20."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from nnm_core.predictors.dense import DensePredictor
 from nnm_core.predictors.groups import Groups, means
 from nnm_core.predictors.protocol import Options
 from nnm_core.predictors.walk import Walk
-from nnm_core.ratings import Codes, Floats, Mask, Pairs, Ratings
+from nnm_core.ratings import Codes, Floats, Ints, Mask, Pairs, Ratings
 
 
 class PccOptions(Options):
@@ -32,9 +33,18 @@ class Pcc(DensePredictor):
         return pairs.users
 
     def covers(self, pairs: Pairs) -> Mask:
-        """Whether some neighbour rated each pair."""
+        return self.predict_covered(pairs)[1]
+
+    def predict_covered(self, pairs: Pairs) -> tuple[Floats, Mask]:
+        """The estimates, and whether some neighbour rated each pair."""
+        estimates, covered = self.predict_for_each_k(pairs, [self.options.k])
+        return estimates[0], covered[0]
+
+    def predict_for_each_k(self, pairs: Pairs, ks: Sequence[int]) -> tuple[Floats, Mask]:
+        """`predict_covered` with a row for each k, from one pass over the similarities."""
         users, items = self._user_codes[pairs.users], self._item_codes[pairs.items]
-        return ~np.isnan(self._deviation(users, items))
+        deviations = self._deviations(users, items, ks)
+        return self.scale.clip(self._estimates(users, deviations)), ~np.isnan(deviations)
 
     def _fit_dense(self, train: Ratings) -> None:
         self._means = means(train.users, train.values)
@@ -42,34 +52,37 @@ class Pcc(DensePredictor):
         self._walk = Walk(centred, by_user=True)
 
     def _estimate_dense(self, users: Codes, items: Codes) -> Floats:
-        estimates = self._means[users] + np.nan_to_num(self._deviation(users, items))
-        return np.where(users < 0, np.nan, estimates)
+        return self._estimates(users, self._deviations(users, items, [self.options.k])[0])
 
-    def _deviation(self, users: Codes, items: Codes) -> Floats:
+    def _estimates(self, users: Codes, deviations: Floats) -> Floats:
+        return np.where(users < 0, self.mean, self._means[users] + np.nan_to_num(deviations))
+
+    def _deviations(self, users: Codes, items: Codes, ks: Sequence[int]) -> Floats:
         walk = self._walk
 
-        def answer(queries: Groups, first: int, last: int) -> None:
+        def answer(queries: Groups, first: int, last: int, out: Floats) -> None:
             scratch, weights = sim.Scratch.of(walk.n_x, sim.COSINE), np.zeros(walk.n_x)
-            _answer(walk.by_x, walk.by_y, self.options.k, queries, first, last, scratch, weights)
+            _answer(walk.by_x, walk.by_y, np.array(ks), queries, first, last, out, scratch, weights)
 
-        return walk.answer(users, items, answer)
+        return walk.answer(users, items, answer, len(ks))
 
 
 @kernel
 def _answer(
     by_user: Groups,
     by_item: Groups,
-    k: int,
+    ks: Ints,
     queries: Groups,
     first: int,
     last: int,
+    out: Floats,
     scratch: sim.Scratch,
     weights: Floats,
 ) -> None:
     for user in range(first, last):
         if queries.starts[user] == queries.starts[user + 1]:
             continue
-        reached = sim.reach(by_user, by_item, user, k, scratch.reached)
+        reached = sim.reach(by_user, by_item, user, ks.max(), scratch.reached)
         # Strangers have similarity 0. Where k of them exist, no negative similarity is in the top.
         lowest = -1.0 if len(reached) == len(weights) else 0.0
         if len(reached) < len(weights):
@@ -82,18 +95,18 @@ def _answer(
             # Only positive values are ranked, so move -1..1 to 1/3..1.
             rank = (similarity + 2) / 3 if other != user and similarity >= lowest else 0.0
             scratch.similarity[other], scratch.band[other] = rank, sim.band_of(rank)
-        neighbours = sim.most_similar(scratch, reached, k)
-        for at in neighbours:
-            weights[reached[at]] = 3 * scratch.similarity[reached[at]] - 2
 
-        for query in range(queries.starts[user], queries.starts[user + 1]):
-            item = queries.members[query]
-            total = weight = 0.0
-            for entry in range(by_item.starts[item], by_item.starts[item + 1]):
-                total += weights[by_item.members[entry]] * by_item.values[entry]
-                weight += abs(weights[by_item.members[entry]])
-            queries.values[query] = total / weight
-
-        for at in neighbours:
-            weights[reached[at]] = 0
+        for row, k in enumerate(ks):
+            neighbours = sim.most_similar(scratch, reached, k)
+            for at in neighbours:
+                weights[reached[at]] = 3 * scratch.similarity[reached[at]] - 2
+            for query in range(queries.starts[user], queries.starts[user + 1]):
+                item = queries.members[query]
+                total = weight = 0.0
+                for entry in range(by_item.starts[item], by_item.starts[item + 1]):
+                    total += weights[by_item.members[entry]] * by_item.values[entry]
+                    weight += abs(weights[by_item.members[entry]])
+                out[row, int(queries.values[query])] = total / weight
+            for at in neighbours:
+                weights[reached[at]] = 0
         sim.clear(scratch, reached)

@@ -29,11 +29,11 @@ class SlopeOne(DensePredictor):
     def _estimate_dense(self, users: Codes, items: Codes) -> Floats:
         walk = self._walk
 
-        def answer(queries: Groups, first: int, last: int) -> None:
+        def answer(queries: Groups, first: int, last: int, out: Floats) -> None:
             sums, reached = np.zeros((walk.n_x, 2)), np.empty(walk.n_x + 1, np.uint32)
-            _answer(walk.by_x, walk.by_y, queries, first, last, sums, reached)
+            _answer(walk.by_x, walk.by_y, queries, first, last, out, sums, reached)
 
-        return self._means[users] + walk.answer(users, items, answer)
+        return self._means[users] + walk.answer(users, items, answer).ravel()
 
 
 @kernel
@@ -43,6 +43,7 @@ def _answer(
     queries: Groups,
     first: int,
     last: int,
+    out: Floats,
     sums: Floats,
     reached: Members,
 ) -> None:
@@ -61,7 +62,7 @@ def _answer(
             for other in by_user.members[by_user.starts[user] : by_user.starts[user + 1]]:
                 total += sums[other, 1] / max(sums[other, 0], 1.0)
                 count += sums[other, 0] > 0
-            queries.values[query] = total / max(count, 1)
+            out[0, int(queries.values[query])] = total / max(count, 1)
 
         for other in reach(by_item, by_user, item, 0, reached):
             sums[other, 0] = sums[other, 1] = 0

@@ -13,8 +13,8 @@ from nnm_core.ratings import Codes, Floats, Ratings
 # progress moves and Ctrl-C is heard.
 _LEAST_STEPS, _MOST_STEPS = 500_000, 300_000_000
 
-#: Fills the `values` of the queries of x from `first` up to `last`.
-Answer = Callable[[Groups, int, int], None]
+#: Answers the queries of x from `first` up to `last`. A query's value is its column in the answers.
+Answer = Callable[[Groups, int, int, Floats], None]
 
 
 class Walk:
@@ -30,13 +30,12 @@ class Walk:
     def sides(self, users: Codes, items: Codes) -> tuple[Codes, Codes]:
         return (users, items) if self.by_user else (items, users)
 
-    def answer(self, users: Codes, items: Codes, answer: Answer) -> Floats:
-        """The answer for each pair: NaN where none was given, or the user or item is unseen."""
+    def answer(self, users: Codes, items: Codes, answer: Answer, width: int = 1) -> Floats:
+        """`width` rows of answers, with NaN where none was given or the user or item is unseen."""
         seen = np.flatnonzero((users >= 0) & (items >= 0))
         xs, ys = self.sides(users[seen], items[seen])
         queries = group(xs, self.n_x, ys, seen.astype(np.float64))
-        rows = queries.values.astype(np.int64)
-        queries.values[:] = np.nan
+        answers = np.full((width, len(users)), np.nan)
 
         sizes = self.by_y.sizes
         steps = np.add.reduceat(sizes[self.by_x.members], self.by_x.starts[:-1])
@@ -46,9 +45,6 @@ class Walk:
         cuts = np.searchsorted(steps, np.arange(per_block, steps[-1], per_block))
         blocks = list(pairwise([0, *cuts.tolist(), self.n_x]))
         with runtime.progress("Predicting from neighbours", len(blocks)) as advance:
-            for _ in runtime.in_threads(lambda block: answer(queries, *block), blocks):
+            for _ in runtime.in_threads(lambda block: answer(queries, *block, answers), blocks):
                 advance(1)
-
-        answers = np.full(len(users), np.nan)
-        answers[rows] = queries.values
         return answers

@@ -24,10 +24,12 @@ METHODS = {
     "none": "nnm_core.methods.none:NoCleaning",
 }
 PREDICTORS = {
+    "als": "nnm_core.predictors.als:Als",
     "baseline": "nnm_core.predictors.baseline:Baseline",
     "bayes": "nnm_core.predictors.bayes:Bayes",
     "co-clustering": "nnm_core.predictors.co_clustering:CoClustering",
     "consisrec": "nnm_core.predictors.consisrec:ConsisRec",
+    "ease": "nnm_core.predictors.ease:Ease",
     "knn-baseline": "nnm_core.predictors.knn:KnnBaseline",
     "knn-basic": "nnm_core.predictors.knn:KnnBasic",
     "knn-means": "nnm_core.predictors.knn:KnnMeans",
@@ -35,6 +37,7 @@ PREDICTORS = {
     "nmf": "nnm_core.predictors.nmf:Nmf",
     "normal": "nnm_core.predictors.normal:Normal",
     "pcc": "nnm_core.predictors.pcc:Pcc",
+    "popular": "nnm_core.predictors.interactions:Popular",
     "resnick": "nnm_core.predictors.knn:Resnick",
     "slope-one": "nnm_core.predictors.slope_one:SlopeOne",
     "svd": "nnm_core.predictors.svd:Svd",

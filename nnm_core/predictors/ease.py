@@ -1,0 +1,98 @@
+"""EASE (Steck 2019): a linear model of each item from all the others, in closed form."""
+
+import numpy as np
+from pydantic import Field
+from scipy.linalg import lapack
+
+from nnm_core import runtime
+from nnm_core.errors import InputError
+from nnm_core.kernel import kernel
+from nnm_core.predictors.interactions import InteractionModel, InteractionOptions
+from nnm_core.predictors.ranking import ScoreArray, Scorer
+from nnm_core.predictors.resources import require_memory
+from nnm_core.ratings import Codes, Ratings
+
+_REGULARIZATION_FOR_ONES = 400
+# Four bytes for each pair of items, in the raw and the cleaned model that are fitted side by side.
+_BYTES_PER_PAIR = 8
+_CELLS_PER_BLOCK = 1 << 20
+_TILE = 64
+
+
+class EaseOptions(InteractionOptions):
+    #: λ. By default 400 times the mean squared weight, so that it suits weights and ones alike.
+    regularization: float | None = Field(default=None, gt=0)
+
+
+class Ease(InteractionModel):
+    """Scores are X·B, where B = I - P / diag(P) and P = (XᵀX + λI)⁻¹."""
+
+    options_type = EaseOptions
+    options: EaseOptions
+
+    def require_room(self, train: Ratings) -> None:
+        count = int(np.count_nonzero(np.bincount(train.items)))
+        require_memory(
+            _BYTES_PER_PAIR * count**2,
+            f"For a catalogue of {count:,} items, the model {self.name}",
+            "Use als, or keep fewer items.",
+        )
+
+    def _fit_interactions(self) -> None:
+        gram, weights = self._gram(), self._matrix.data.astype(np.float64)
+        default = _REGULARIZATION_FOR_ONES * np.mean(weights**2)
+        gram[np.diag_indices_from(gram)] += self.options.regularization or default
+        # LAPACK works in place on the transpose, which is the same matrix in Fortran's order.
+        factor, failed = lapack.spotrf(gram.T, overwrite_a=True, clean=False)
+        if failed:
+            raise InputError(f"The model {self.name} needs a larger regularization on this table.")
+        inverse = lapack.spotri(factor, overwrite_c=True)[0].T
+        _mirror_lower_triangle(inverse)
+        inverse /= -inverse.diagonal()
+        np.fill_diagonal(inverse, 0)
+        self._item_weights = inverse
+
+    def _gram(self) -> ScoreArray:
+        """In blocks, because the whole sparse product can be larger than the dense one."""
+        by_item, count = self._matrix.T.tocsr(), self._matrix.shape[1]
+        gram, size = np.empty((count, count), np.float32), max(1, _CELLS_PER_BLOCK // count)
+
+        def fill(first: int) -> None:
+            (by_item[first : first + size] @ self._matrix).toarray(out=gram[first : first + size])
+
+        list(runtime.in_threads(fill, range(0, count, size)))
+        return gram
+
+    def _score_pairs(self, users: Codes, items: Codes) -> ScoreArray:
+        matrix, scores = self._matrix, np.zeros(len(users))
+        rows = users % matrix.shape[0]
+        _add_products(
+            matrix.indptr, matrix.indices, matrix.data, self._item_weights, rows, items, scores
+        )
+        return scores
+
+    def _dense_scorer(self, items: Codes) -> Scorer:
+        return lambda users: (self._matrix[users] @ self._item_weights).take(items, axis=1)
+
+
+@kernel
+def _mirror_lower_triangle(matrix: ScoreArray) -> None:
+    for first in range(0, len(matrix), _TILE):
+        for column in range(first, len(matrix)):
+            for row in range(first, min(first + _TILE, column)):
+                matrix[row, column] = matrix[column, row]
+
+
+@kernel
+def _add_products(
+    starts: Codes,
+    rated: Codes,
+    values: ScoreArray,
+    weights: ScoreArray,
+    users: Codes,
+    items: Codes,
+    out: ScoreArray,
+) -> None:
+    for row in range(len(users)):
+        for entry in range(starts[users[row]], starts[users[row] + 1]):
+            out[row] += values[entry] * weights[rated[entry], items[row]]
