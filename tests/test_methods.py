@@ -115,3 +115,23 @@ def test_a_users_own_function_is_a_method():
     assert result.metrics["method"].tolist() == ["none", "drop_ones_and_cap"]
     with pytest.raises(nnm.InputError, match="one rating for each"):
         nnm.clean(frame, method=lambda ratings: [1, 2])
+
+
+@pytest.mark.parametrize("mode", ["batch", "seq-p"])
+@pytest.mark.parametrize(
+    ("method", "low", "high"),
+    [
+        ("yera", ("up to 2", {1, 2}), ("above 4", {5})),
+        ("yera:rules=2015", ("below 2", {1}), ("from 4", {4, 5})),
+        ("luo", ("up to 2", {1, 2}), ("from 4", {4, 5})),
+        ("bag", ("below 3", {1, 2}), ("from 4", {4, 5})),
+    ],
+)
+def test_a_reason_describes_the_rating_as_it_was_given(method, low, high, mode):
+    frame = on_scale("stars", 3)
+    changes = nnm.clean(frame, method=method, mode=mode, check=False).changes
+    for name, (words, values) in {"low": low, "high": high}.items():
+        named = changes["reason"].str.startswith(f"A {name} rating ({words}),")
+        assert named.tolist() == changes["original"].isin(values).tolist()
+    assert len(changes)
+    assert not changes["reason"].str.contains("candidate|class|threshold").any()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nnm_core.findings import Findings
-from nnm_core.methods.class_based import ClassBased
+from nnm_core.methods.class_based import ClassBased, reasons
 from nnm_core.methods.classes import Candidates
 from nnm_core.methods.problem import Problem
 from nnm_core.ratings import Floats
@@ -15,5 +15,5 @@ class Bag(ClassBased):
         return np.array([m, (m + v) / 2, v])[candidates.shared_class]
 
     def correct(self, problem: Problem, candidates: Candidates, expected: Floats) -> Findings:
-        reasons = candidates.reasons("set to that class's threshold")
-        return problem.findings(candidates.rows, candidates.values, expected, expected, reasons)
+        why = reasons(problem, candidates, "Set to the value that stands for such ratings")
+        return problem.findings(candidates.rows, candidates.values, expected, expected, why)

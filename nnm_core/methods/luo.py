@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from nnm_core.findings import Findings
-from nnm_core.methods.class_based import ClassBased
+from nnm_core.methods.class_based import ClassBased, reasons
 from nnm_core.methods.classes import NAMES, Candidates
 from nnm_core.methods.problem import Problem
 from nnm_core.ratings import Floats
@@ -24,8 +24,8 @@ class Luo(ClassBased):
         return np.asarray(blend / total)
 
     def correct(self, problem: Problem, candidates: Candidates, expected: Floats) -> Findings:
-        reasons = candidates.reasons("blended with the thresholds by each class's probability")
-        return problem.findings(candidates.rows, candidates.values, expected, expected, reasons)
+        why = reasons(problem, candidates, "Moved towards what is usual for both")
+        return problem.findings(candidates.rows, candidates.values, expected, expected, why)
 
 
 def _closeness(profiles: pa.Table) -> Floats:

@@ -26,7 +26,7 @@ class Omahony(Method[Ints, Floats]):
     def correct(self, problem: Problem, rows: Ints, expected: Floats) -> Findings:
         values, scale, threshold = problem.ratings.values, problem.scale, problem.settings.threshold
         proposed = np.where(np.abs(expected - values) / scale.span > threshold, np.nan, values)
-        reason = f"Removed: the prediction, {{:g}}, is more than {threshold * scale.span:g} away."
+        reason = "Removed, as it is far from what the other ratings predict, about {:g}."
         reasons = phrase(reason, scale.rounded(expected))
         return problem.findings(rows, values, expected, proposed, reasons)
 

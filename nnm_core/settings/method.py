@@ -1,7 +1,7 @@
 """The options of each method, and the settings that all methods share."""
 
 import inspect
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -53,12 +53,40 @@ class ClassOptions(SnapOptions, TimingOptions):
 
 class RepredictionOptions(SnapOptions, TimingOptions):
     predictor: PredictorName = "resnick"
-    """yera and omahony: the model that re-predicts ratings."""
+    """yera, fuzzy and omahony: the model that re-predicts ratings."""
 
 
 class YeraOptions(ClassOptions, RepredictionOptions):
     delta: float | None = Field(default=None, ge=0)
     """yera: replace a candidate that is more than this from its prediction."""
+    rules: int | None = None
+    """yera: 2015 for the rules as first published. By default 2024, as Baldán et al. restate them."""
+    cuts: Literal["fixed", "user", "item"] = "fixed"
+    """yera: class a rating by its user's or its item's own mean and deviation. Implies rules 2015."""
+
+    @field_validator("rules")
+    @classmethod
+    def _published(cls, year: int | None) -> int | None:
+        if year not in (None, 2015, 2024):
+            raise InputError(f"yera has the rules of 2015 and of 2024, and none of {year}.")
+        return year
+
+    @property
+    def follows_2015(self) -> bool:
+        return self.rules == 2015 or self.cuts != "fixed"
+
+
+class FuzzyOptions(RepredictionOptions):
+    group: list[str] | None = Field(default=None, min_length=1)
+    """fuzzy: the ids of a group's users, whose ratings then get a second pass of their own."""
+
+    @field_validator("group", mode="before")
+    @classmethod
+    def _as_spelled(cls, users: Any) -> Any:
+        if users is None:
+            return None
+        many = isinstance(users, Iterable) and not isinstance(users, str)
+        return sorted({str(user) for user in (users if many else [users])})
 
 
 class OmahonyOptions(RepredictionOptions):
@@ -74,6 +102,7 @@ OPTIONS: dict[str, type[Settings]] = {
     "auto": BayesOptions,
     "bayes": BayesOptions,
     "yera": YeraOptions,
+    "fuzzy": FuzzyOptions,
     "luo": ClassOptions,
     "bag": ClassOptions,
     "omahony": OmahonyOptions,
@@ -97,7 +126,7 @@ class SharedOptions(Settings):
     _distinct_models = field_validator("models")(distinct)
 
 
-class MethodOptions(YeraOptions, OmahonyOptions, BayesOptions, SharedOptions):
+class MethodOptions(YeraOptions, FuzzyOptions, OmahonyOptions, BayesOptions, SharedOptions):
     """The options of all methods together. Each can also follow a method's name after a colon."""
 
     def for_method(self, spec: str) -> "MethodSettings":
@@ -131,6 +160,9 @@ class MethodKeywords(TimingKeywords, total=False):
     thresholds: tuple[float, float] | None
     predictor: str | object
     delta: float | None
+    rules: int | None
+    cuts: Literal["fixed", "user", "item"]
+    group: Iterable[object] | None
     threshold: float
     models: str | object
     engine: Engine
@@ -151,6 +183,15 @@ class MethodSettings(MethodOptions):
             raise InputError(
                 f"{self.method} cleans the whole table at once, so it has no {self.mode} mode. "
                 f"Use --mode batch, or one of {', '.join(timed)}."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _cuts_agree(self) -> Self:
+        if self.method == "yera" and self.cuts != "fixed" and (self.thresholds or self.rules == 2024):
+            raise InputError(
+                f"With cuts={self.cuts}, yera follows the rules of 2015 and sets its own thresholds. "
+                f"Leave out {'thresholds' if self.thresholds else 'rules'}."
             )
         return self
 

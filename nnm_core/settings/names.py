@@ -18,6 +18,7 @@ METHODS = {
     "auto": "nnm_core.methods.bayes:BayesMethod",
     "bayes": "nnm_core.methods.bayes:BayesMethod",
     "yera": "nnm_core.methods.yera:Yera",
+    "fuzzy": "nnm_core.methods.fuzzy:Fuzzy",
     "luo": "nnm_core.methods.luo:Luo",
     "bag": "nnm_core.methods.bag:Bag",
     "omahony": "nnm_core.methods.omahony:Omahony",
