@@ -37,7 +37,8 @@ def best_of(repeats, work):
 
 def ours(model, train, test):
     def work():
-        return np.nanmean(top_n.by_user(model, train, test)["top-ndcg"])
+        counted, ndcg = top_n.by_user(model, train, test)["top-ndcg"]
+        return ndcg.sum() / counted.sum()
 
     timing = best_of(5, work)
     tracemalloc.start()

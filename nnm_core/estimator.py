@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, Self, get_args
+from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -12,23 +12,21 @@ from nnm_core import predictors, sources
 from nnm_core.api import Source
 from nnm_core.errors import InputError
 from nnm_core.ratings import Floats
-from nnm_core.settings.base import hint, parse
+from nnm_core.settings.base import parse
 from nnm_core.settings.method import MethodOptions
-from nnm_core.settings.source import SourceSettings
+from nnm_core.settings.source import SourceKeywords, SourceSettings
 from nnm_core.sources import find_columns, parse_times, read_frame, values, whole_seconds
 
 
 def predictor(
-    name: str | object, seed: int | None = None, engine: predictors.Engine = "auto", **settings: Any
+    name: str | object, seed: int | None = None, engine: predictors.Engine = "auto", **settings: Unpack[SourceKeywords]
 ) -> "Estimator":
     """A model by its name and options (`knn-means:k=60`), by its import path, or from an object.
 
     The result can itself be one of `models`, or the `predictor`; it then has the run's seed and
     engine unless they are given here. The other keywords are the fields of `SourceSettings`.
     """
-    if engine not in get_args(predictors.Engine):
-        raise InputError(f"Unknown engine {engine!r}. {hint(engine, get_args(predictors.Engine))}")
-    spec = parse(MethodOptions, {"predictor": name, "seed": seed or 0}).predictor
+    spec = parse(MethodOptions, {"predictor": name, "seed": seed or 0, "engine": engine}).predictor
     return Estimator(predictors.Recipe(spec, seed, engine), parse(SourceSettings, settings))
 
 

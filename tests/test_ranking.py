@@ -84,7 +84,7 @@ def test_als_recommends_as_implicit_does():
         theirs = AlternatingLeastSquares(8, 5, random_state=4)
         theirs.fit(matrix, show_progress=False)
     expected = theirs.recommend(np.arange(20), matrix[:20], 5)[0]
-    ours = nnm.predictor("als:factors=8,regularization=5", seed=4).fit(frame)
+    ours = nnm.predictor("als:factors=8,regularization=5,alpha=1", seed=4).fit(frame)
     assert ours.recommend(user_ids[:20], 5)["item"].tolist() == item_ids[expected.ravel()].tolist()
     assert ours.engine == "implicit"
 

@@ -1,16 +1,16 @@
 """Recommenders behind one protocol: they re-predict noisy ratings, and they judge a cleaning."""
 
 import sys
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from nnm_core.predictors.fitted import FittedModel
 from nnm_core.predictors.protocol import Predictor
 from nnm_core.settings.base import parse
+from nnm_core.settings.method import Engine
 from nnm_core.settings.names import PREDICTORS, Supplied, resolve, split
 
 __all__ = ["Engine", "FittedModel", "Predictor", "Recipe", "build", "for_many_fits"]
 
-Engine = Literal["auto", "surprise", "compiled"]
 
 
 class Recipe(NamedTuple):

@@ -15,12 +15,15 @@ from nnm_core.predictors.ranking import ScoreArray, Scorer
 from nnm_core.predictors.resources import one_blas_thread
 from nnm_core.ratings import Codes
 
+_MEAN_CONFIDENCE = 4
+
 
 class AlsOptions(InteractionOptions):
     factors: int = Field(default=32, ge=1, le=10_000)
     regularization: float = Field(default=30, ge=0)
     #: An interaction's confidence is its weight times this, and that of any other pair is 1.
-    alpha: float = Field(default=1, gt=0)
+    #: By default an interaction of mean weight has a confidence of 4.
+    alpha: float | None = Field(default=None, gt=0)
     iterations: int = Field(default=15, ge=1)
 
 
@@ -41,6 +44,7 @@ class Als(InteractionModel):
         from implicit.recommender_base import ModelFitError
 
         options = self.options.model_dump(exclude={"threshold"})
+        options["alpha"] = options["alpha"] or _MEAN_CONFIDENCE / float(self._matrix.data.mean())
         with one_blas_thread():
             self.algorithm = AlternatingLeastSquares(
                 **options, random_state=self.seed, num_threads=runtime.current().threads
