@@ -1,4 +1,4 @@
-"""LensKit's side of `benchmarks.top_n`. It imports nothing of nnm, so it can run in another venv."""
+"""LensKit's side of `benchmarks.top_n`. It imports nothing of nnm, to run in another venv."""
 
 import json
 import sys

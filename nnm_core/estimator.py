@@ -19,7 +19,10 @@ from nnm_core.sources import find_columns, parse_times, read_frame, values, whol
 
 
 def predictor(
-    name: str | object, seed: int | None = None, engine: predictors.Engine = "auto", **settings: Unpack[SourceKeywords]
+    name: str | object,
+    seed: int | None = None,
+    engine: predictors.Engine = "auto",
+    **settings: Unpack[SourceKeywords],
 ) -> "Estimator":
     """A model by its name and options (`knn-means:k=60`), by its import path, or from an object.
 

@@ -1,4 +1,4 @@
-"""fuzzy and yera's rules of 2015, against plain pandas and figures from a separate implementation."""
+"""fuzzy and yera's rules of 2015, against plain pandas and pinned figures."""
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,9 @@ METHODS = ["fuzzy", "fuzzy:group={}", "yera:rules=2015", "yera:cuts=user", "yera
 
 
 def cleaned(frame, method, scale=(1, 5), **options):
-    return nnm.clean(frame, method=method, predictor="baseline", scale=scale, check=False, **options)
+    return nnm.clean(
+        frame, method=method, predictor="baseline", scale=scale, check=False, **options
+    )
 
 
 def plain_fuzzy(frame, scale, hold_out=True):
@@ -98,7 +100,8 @@ def test_pinned_counts(data, file, noisy, degrees, candidates):
 def test_a_time_aware_mode_is_the_batch_method_week_by_week(method):
     frame = demo(3000, users=60, items=150, weeks=3)
     weeks, expected = plain.weeks(frame), frame.astype({"rating": float})
-    method = method.format("/".join(map(str, frame["user"].value_counts().index[:5])))
+    regulars = set(frame["user"][weeks == 0]) & set(frame["user"][weeks == 1])
+    method = method.format("/".join(map(str, sorted(regulars)[:20])))
     # Corrected values have no step, from which the defaults would follow.
     defaults = {"delta": 1, "thresholds": (2, 4)} if "2015" in method else {}
     for week in range(weeks.max() + 1):

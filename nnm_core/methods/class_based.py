@@ -25,7 +25,9 @@ class ClassBased(Method[Candidates, Floats]):
             whose = "user" if user is None else "item"
             return f"This {whose}'s ratings do not clearly tend to be low, medium or high."
         if user != item:
-            return f"This user's ratings tend to be {user} and this item's {item}, so they disagree."
+            return (
+                f"This user's ratings tend to be {user} and this item's {item}, so they disagree."
+            )
         return f"It is {user}, as this user's and this item's ratings tend to be."
 
 

@@ -74,9 +74,9 @@ class Rule:
         cuts = f"Ratings {low} are low, and those {high} are high."
         if self.adapts_to:
             cuts = (
-                "For each user and each item, ratings more than a standard deviation below its mean "
-                "are low, and those a standard deviation or more above it are high. A single rating "
-                f"goes by its {self.adapts_to}'s."
+                "For each user and each item, ratings more than a standard deviation below its "
+                "mean are low, and those a standard deviation or more above it are high. A single "
+                f"rating goes by its {self.adapts_to}'s."
             )
         return f"{cuts} A user or an item has the class whose ratings number {lead} {rival}."
 

@@ -47,7 +47,9 @@ class Fuzzy(Method[Noisy, Floats]):
 
     def repredict(self, problem: Problem, noisy: Noisy) -> Floats:
         if problem.settings.group:
-            _members_rows(problem.ratings, problem.settings.group)  # Refuse a wrong id before the fit.
+            _members_rows(
+                problem.ratings, problem.settings.group
+            )  # Refuse a wrong id before the fit.
             return repredict(problem, noisy.rows)
         if len(noisy.rows) == len(problem.data):
             return noisy.values  # Nothing is left to predict from.
@@ -56,7 +58,9 @@ class Fuzzy(Method[Noisy, Floats]):
     def correct(self, problem: Problem, noisy: Noisy, expected: Floats) -> Findings:
         reasons = _reasons("this item's", problem.scale, noisy, expected)
         if not problem.settings.group:
-            return problem.findings(noisy.rows, noisy.values, expected, noisy.moved(expected), reasons)
+            return problem.findings(
+                noisy.rows, noisy.values, expected, noisy.moved(expected), reasons
+            )
 
         ratings = problem.ratings
         rows = _members_rows(ratings, problem.settings.group)
@@ -110,7 +114,11 @@ def _members_rows(ratings: Ratings, group: list[str]) -> Ints:
     """An entry that is no user's id may list several, as in `--group 1,2,3`."""
     users = ratings.labels()[0]
     entries = zip(group, codes_of(pd.Series(group), users), strict=True)
-    ids = [each for text, code in entries for each in ([text] if code >= 0 else re.split("[,/] *", text))]
+    ids = [
+        each
+        for text, code in entries
+        for each in ([text] if code >= 0 else re.split("[,/] *", text))
+    ]
     codes = codes_of(pd.Series(ids), users)
     if (codes < 0).any():
         raise InputError(f"The group names {ids[codes.argmin()]!r}, who is no user of the source.")

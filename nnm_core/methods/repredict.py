@@ -36,7 +36,10 @@ def repredict(problem: Problem, rows: Ints, held_out: bool = False) -> Floats:
     expected = np.empty(len(rows))
     with TemporaryDirectory(dir=runtime.current().scratch, ignore_cleanup_errors=True) as name:
         folder = ratings.save(Path(name) / "table")
-        pq.write_table(pa.table({"user": pairs.users, "item": pairs.items, "block": block_of}), folder / "queries.parquet")
+        pq.write_table(
+            pa.table({"user": pairs.users, "item": pairs.items, "block": block_of}),
+            folder / "queries.parquet",
+        )
         predict = partial(_predict_block, folder, predictor)
         jobs = {f"predict block {block + 1}": partial(predict, block) for block in range(blocks)}
         for block, path in enumerate(workers.run(jobs)):

@@ -12,7 +12,6 @@ from nnm_core.settings.names import PREDICTORS, Supplied, resolve, split
 __all__ = ["Engine", "FittedModel", "Predictor", "Recipe", "build", "for_many_fits"]
 
 
-
 class Recipe(NamedTuple):
     """What an object from `nnm.predictor` was made of. What it leaves open, the run decides."""
 

@@ -60,9 +60,9 @@ class YeraOptions(ClassOptions, RepredictionOptions):
     delta: float | None = Field(default=None, ge=0)
     """yera: replace a candidate that is more than this from its prediction."""
     rules: int | None = None
-    """yera: 2015 for the rules as first published. By default 2024, as Baldán et al. restate them."""
+    """yera: 2015 for the rules as first published. By default 2024: Baldán's restatement."""
     cuts: Literal["fixed", "user", "item"] = "fixed"
-    """yera: class a rating by its user's or its item's own mean and deviation. Implies rules 2015."""
+    """yera: class a rating by its user's or item's own mean and deviation. Implies rules 2015."""
 
     @field_validator("rules")
     @classmethod
@@ -188,9 +188,13 @@ class MethodSettings(MethodOptions):
 
     @model_validator(mode="after")
     def _cuts_agree(self) -> Self:
-        if self.method == "yera" and self.cuts != "fixed" and (self.thresholds or self.rules == 2024):
+        if (
+            self.method == "yera"
+            and self.cuts != "fixed"
+            and (self.thresholds or self.rules == 2024)
+        ):
             raise InputError(
-                f"With cuts={self.cuts}, yera follows the rules of 2015 and sets its own thresholds. "
+                f"yera:cuts={self.cuts} follows the rules of 2015, with thresholds of its own. "
                 f"Leave out {'thresholds' if self.thresholds else 'rules'}."
             )
         return self
