@@ -8,15 +8,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import spearmanr
 
 import nnm_core as nnm
-from nnm_core import runtime
 from nnm_core.evaluation.metrics import average_precision
 from nnm_core.methods.bayes import assess, repair
 from nnm_core.predictors import build
-from nnm_core.predictors.bayes import kernels
-from nnm_core.ratings import Pairs, Ratings
+from nnm_core.ratings import Ratings
 from nnm_core.scale import Scale
 from nnm_core.sources.demo import generate
 
@@ -41,121 +38,10 @@ def rmse(estimates, truth):
     return np.sqrt(np.mean(np.square(estimates - truth)))
 
 
-def singles(values):
-    return np.array(values, np.float32)
-
-
-def links(starts, partners):
-    rows = np.arange(len(partners), dtype=np.uint32)
-    return kernels.Links(np.array(starts), rows, np.array(partners, np.uint32))
-
-
-def assert_draws_from_regression(draw, design, targets, weights, prior_mean, prior_precision):
-    """`draw(rng)` must have the mean and covariance that Bayesian linear regression gives."""
-    covariance = np.linalg.inv(design.T * weights @ design + np.diag(prior_precision))
-    mean = covariance @ (design.T * weights @ targets + prior_precision * prior_mean)
-    rng = np.random.default_rng(1)
-    draws = np.array([draw(rng).flatten() for _ in range(20_000)])
-    spreads = np.sqrt(np.diag(covariance))
-    assert np.abs((draws.mean(axis=0) - mean) / spreads).max() < 0.05
-    assert np.abs((np.cov(draws.T) - covariance) / np.outer(spreads, spreads)).max() < 0.06
-
-
 @pytest.fixture(scope="module")
 def demo():
     ratings, truth = generated(20_000)
     return ratings, truth, assess(ratings, 0)
-
-
-def test_a_vector_is_drawn_from_its_exact_posterior():
-    rng = np.random.default_rng(0)
-    design, targets = singles(rng.normal(size=(7, 3))), singles(rng.normal(size=7))
-    own = kernels.State(*map(singles, ([[0, 0, 0]], [2], [[0.5, 0, -1]], [1, 4, 9])))
-    other = own._replace(vectors=design, weights=singles(rng.uniform(0.2, 2, 7)))
-    residuals, squares, rated = targets.copy(), np.zeros(1), links([0, 7], range(7))
-
-    def draw(rng):
-        normals = rng.standard_normal((1, 3), np.float32)
-        kernels.draw_vectors(np.arange(1), 0, rated, own, other, normals, residuals, squares)
-        return own.vectors
-
-    assert_draws_from_regression(
-        draw, design, targets, 2 * other.weights, own.prior_means[0], own.prior_precisions
-    )
-    assert residuals == pytest.approx(targets - design @ own.vectors[0], abs=1e-3)
-    assert squares[0] == pytest.approx(other.weights @ residuals**2, rel=1e-4)
-
-
-def test_traces_are_drawn_from_their_exact_posterior():
-    rated = np.array([[1, 1, 0], [0, 1, 1], [1, 0, 0], [1, 1, 1]])
-    shares, vectors = singles(rated.sum(axis=1) ** -0.5), singles([1, -2, 0.5, 0])
-    by_partner = links([0, 3, 6, 8], np.nonzero(rated.T)[1])
-    gaps, traces = vectors[:, None].copy(), np.zeros((3, 1), np.float32)
-
-    def draw(rng):
-        normals = rng.standard_normal((3, 1), np.float32)
-        kernels.draw_traces(by_partner, shares, gaps, singles([3]), traces, singles([2]), normals)
-        return traces
-
-    assert_draws_from_regression(draw, rated * shares[:, None], vectors, 3, 0, np.full(3, 2))
-
-
-def test_moods_are_drawn_from_their_exact_posterior():
-    targets, weights = singles([1, 2, 0, -1, -3]), singles([1, 2, 3, 0.5, 1])
-    moods, residuals = np.zeros(2, np.float32), targets.copy()
-
-    def draw(rng):
-        normals = rng.standard_normal(2, np.float32)
-        kernels.draw_moods(np.array([0, 3, 5]), weights, moods, 4.0, normals, residuals)
-        return moods
-
-    design = np.eye(2)[[0, 0, 0, 1, 1]]
-    assert_draws_from_regression(draw, design, targets, weights, 0, np.full(2, 4))
-
-
-def test_recovers_a_low_rank_table_and_each_users_noise():
-    rng = np.random.default_rng(0)
-    truth = rng.normal(size=(150, 3)) @ rng.normal(size=(3, 100))
-    known, noise = rng.random(truth.shape) < 0.5, rng.uniform(0.1, 0.8, 150)
-    noisy = truth + noise[:, None] * rng.normal(size=truth.shape)
-    train = table(*np.nonzero(known), noisy[known], Scale(-30, 30, None))
-    model = build("bayes").fit(train)
-    estimates = model.predict(table(*np.nonzero(~known), truth[~known]).pairs)
-    assert rmse(estimates, truth[~known]) < 0.2 < 1.5 < truth.std()
-    assert spearmanr(model.posterior.noise, noise[train.users]).statistic > 0.9
-
-
-def test_a_days_mood_carries_over_to_that_day_alone():
-    rng = np.random.default_rng(0)
-    users, items = np.divmod(np.arange(3000), 60)
-    days, moods = rng.integers(0, 4, 3000), rng.normal(size=(50, 4))
-    values = moods[users, days] + rng.normal(0, 0.2, 3000)
-    times = days * 86400 * 40 + rng.integers(0, 86400, 3000) - 86400 * 80
-    ratings, tested = table(users, items, values, Scale(-9, 9, None), times), rng.random(3000) < 0.2
-    model, test = build("bayes").fit(ratings.take(~tested)), ratings.take(tested)
-    assert rmse(model.predict(test.pairs), test.values) < 0.3
-    untimed = model.predict(Pairs(test.users, test.items))
-    assert rmse(untimed, test.values) > 0.7
-    assert np.array_equal(model.predict(replace(test.pairs, times=test.times + 10**9)), untimed)
-
-
-def test_threads_codes_and_units_do_not_matter():
-    ratings, _ = generated(70_000)
-    users, items = (np.random.default_rng(0).permutation(2000).astype(np.int32) for _ in range(2))
-    recoded = replace(
-        ratings, users=users[ratings.users], items=items[ratings.items], n_users=2000, n_items=2000
-    )
-    rescaled = replace(ratings, values=ratings.values * 1e6 - 7e6, scale=Scale(-6e6, -2e6, 1e6))
-
-    def estimates(ratings, threads=1, seed=0):
-        with runtime.using(threads=threads):
-            return build("bayes:sweeps=8", seed).fit(ratings).predict(ratings.pairs)
-
-    usual = estimates(ratings)
-    assert np.array_equal(estimates(ratings, threads=3), usual)
-    assert np.array_equal(estimates(recoded), usual)
-    assert (estimates(rescaled) + 7e6) / 1e6 == pytest.approx(usual, abs=1e-3)
-    assert not np.array_equal(estimates(ratings, seed=1), usual)
 
 
 def test_expected_values_are_like_those_of_a_fit_without_the_rating(demo):

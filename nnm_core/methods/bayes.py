@@ -9,7 +9,7 @@ from scipy.special import log_ndtr, ndtr
 from nnm_core.findings import Changes, Findings, Scores, phrase
 from nnm_core.methods.problem import Problem
 from nnm_core.methods.protocol import Method, UnchangedRating
-from nnm_core.predictors.bayes import Bayes, BayesOptions
+from nnm_core.predictors.bayes import sample
 from nnm_core.ratings import Codes, Floats, Ints, Ratings
 from nnm_core.settings.method import MethodSettings
 
@@ -81,7 +81,8 @@ def assess(ratings: Ratings, seed: int) -> Assessment:
         zeros = np.zeros(len(ratings))
         return Assessment(values, zeros, zeros, values, zeros, zeros)
     # Without times: a passing mood is noise to take out, not something to expect.
-    fit = Bayes(BayesOptions(), seed).fit(replace(ratings, times=None)).posterior
+    posterior = sample(replace(ratings, times=None), seed)
+    fit = posterior.moments(ratings.users, ratings.items)
     # A rating drew the fit towards itself by its leverage. Undoing that leaves it out.
     others = 1 - np.minimum(fit.variance / fit.noise, _MOST_LEVERAGE)
     expected = values + (fit.mean - values) / others
@@ -90,9 +91,9 @@ def assess(ratings: Ratings, seed: int) -> Assessment:
         expected=scale.clip(expected),
         doubt=np.sqrt(fit.variance / others),
         score=score,
-        fitted=scale.clip(fit.mean),
+        fitted=scale.clip(fit.mean.astype(float)),
         noise=np.sqrt(fit.noise),
-        lean=_lean(ratings, fit.mean),
+        lean=_lean(ratings, fit.mean.astype(float)),
     )
 
 

@@ -3,19 +3,18 @@
 import numpy as np
 from pydantic import Field
 
-from nnm_core.predictors.bayes.kernels import fill_products
-from nnm_core.predictors.bayes.sampler import sample
+from nnm_core.predictors.bayes.checkpoint import Checkpoint
+from nnm_core.predictors.bayes.posterior import Moments, Posterior
+from nnm_core.predictors.bayes.sampler import FACTORS, sample
 from nnm_core.predictors.protocol import Options, Predictor
 from nnm_core.ratings import Floats, Pairs, Ratings
 
-_SWEEPS, _FEWEST_SWEEPS = 150, 60
-_LARGE = 2_000_000
+__all__ = ["Bayes", "BayesOptions", "Checkpoint", "Moments", "Posterior", "sample"]
 
 
 class BayesOptions(Options):
-    # With the two biases, 14 factors fill one cache line.
-    factors: int = Field(default=14, ge=0, le=1000)
-    #: By default 150, and fewer on tables of millions, where each draw lies nearer the mean.
+    factors: int = Field(default=FACTORS, ge=0, le=1000)
+    #: By default 150, and fewer on tables of millions.
     sweeps: int | None = Field(default=None, ge=1)
 
 
@@ -30,17 +29,8 @@ class Bayes(Predictor):
     options: BayesOptions
 
     def _fit(self, train: Ratings) -> None:
-        dense, self._user_codes, self._item_codes = train.renumber()
-        usual = round(_SWEEPS * min(1, _LARGE / len(train)) ** (1 / 3))
-        sweeps = self.options.sweeps or max(usual, _FEWEST_SWEEPS)
-        self.posterior = sample(dense, self.options.factors, sweeps, self.seed)
+        options = self.options
+        self.posterior = sample(train, self.seed, sweeps=options.sweeps, factors=options.factors)
 
     def _estimate(self, pairs: Pairs) -> Floats:
-        fit = self.posterior
-        dense = Pairs(self._user_codes[pairs.users], self._item_codes[pairs.items], pairs.times)
-        standard = np.empty(len(pairs))
-        fill_products(dense.users, dense.items, fit.users, fit.items, standard)
-        if pairs.times is not None:
-            for moods in fit.moods:
-                standard += moods.at(dense)
-        return fit.centre + fit.spread * standard
+        return self.posterior.predict(pairs).astype(np.float64)

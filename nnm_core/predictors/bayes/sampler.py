@@ -1,140 +1,93 @@
-"""The Gibbs sampler, and what is kept of its draws."""
+"""Runs the chain, from the start or from where an earlier run left it."""
 
-from dataclasses import dataclass
+import math
 
 import numpy as np
 
 from nnm_core import runtime
-from nnm_core.predictors.bayes.kernels import Singles
-from nnm_core.predictors.bayes.terms import Moods, Side
-from nnm_core.ratings import Floats, Pairs, Ratings
+from nnm_core.predictors.bayes import copies
+from nnm_core.predictors.bayes.chain import Chain
+from nnm_core.predictors.bayes.checkpoint import Checkpoint
+from nnm_core.predictors.bayes.posterior import Posterior
+from nnm_core.predictors.bayes.record import Record
+from nnm_core.ratings import Mask, Ratings
+from nnm_core.workers import Workers
 
-_MOOD_SECONDS = (60, 600, 86400, 30 * 86400)
-# Gamma shapes of the noise weights: users differ in how noisy they are far more than items do.
-_USER_SHAPE, _ITEM_SHAPE = 8.0, 30.0
-_BURN_IN = 0.2
-_SNAPSHOTS = 10
+#: With the two biases, these fill one cache line.
+FACTORS = 14
+_SWEEPS, _FEWEST_SWEEPS = 150, 60
+_LARGE = 2_000_000
+_STRETCHES = 5
+# Shares of the usual sweeps that are dropped, from the start and from a checkpoint.
+_BURN_IN, _WARM_BURN_IN = 0.2, 0.05
+# With more than this share of the ratings changed, a checkpoint is no help.
+_MOST_CHANGED = 0.4
 
 
-class Chain:
-    """The sampler's state.
+def usual_sweeps(ratings: int) -> int:
+    """Fewer on tables of millions, where each draw lies nearer the mean."""
+    return max(round(_SWEEPS * min(1, _LARGE / ratings) ** (1 / 3)), _FEWEST_SWEEPS)
 
-    A user is [bias, scale, tastes...] and an item [1, bias, tastes...], so that one dot product
-    gives user bias + user scale × item bias + tastes · tastes.
+
+def sample(
+    ratings: Ratings,
+    seed: int,
+    start: Checkpoint | None = None,
+    known: Mask | None = None,
+    sweeps: int | None = None,
+    factors: int = FACTORS,
+    workers: Workers | None = None,
+) -> Posterior:
+    """Fit the model, with moods if the ratings have times.
+
+    Without times the chain can go on from `start`, an earlier fit that saw the `known` rows as
+    they are now. Its oldest stretches then give way to new ones: the more of them the more has
+    changed, and none if nothing has.
     """
-
-    def __init__(self, pairs: Pairs, values: Floats, factors: int, seed: int) -> None:
-        self._pairs = pairs
-        self._rng, user_rng, item_rng = np.random.default_rng(seed).spawn(3)
-        item_centre, user_centre = np.eye(2, factors + 2, dtype=np.float32)
-        self.users = Side(pairs.users, pairs.items, user_centre, 0, user_rng)
-        self.items = Side(pairs.items, pairs.users, item_centre, 1, item_rng)
-        # The users' tastes start at zero, and so does every product.
-        self.items.scatter_tastes()
-        self.users.prepare()
-        self.items.prepare()
-        self.residuals = values.astype(np.float32)
-        windows = () if pairs.times is None else _MOOD_SECONDS
-        self.moods = [Moods(pairs, seconds, self._rng) for seconds in windows]
-        self._typical_noise = 1.0
-
-    def sweep(self) -> None:
-        users, items, residuals = self.users, self.items, self.residuals
-        users.draw(items, residuals, _USER_SHAPE, _USER_SHAPE * self._typical_noise)
-        items.draw(users, residuals, _ITEM_SHAPE, _ITEM_SHAPE)
-        weights = users.state.weights
-        gamma = self._rng.standard_gamma(1 + _USER_SHAPE * len(weights))
-        self._typical_noise = gamma / (1 + _USER_SHAPE * float(weights.sum()))
-        if self.moods:
-            precisions = weights[self._pairs.users] * items.state.weights[self._pairs.items]
-            for moods in self.moods:
-                moods.draw(precisions, residuals)
-        sides = (users, items), (items, users)
-        list(runtime.in_threads(lambda pair: Side.draw_prior(*pair), sides))
-
-
-@dataclass(frozen=True, eq=False)
-class Posterior:
-    """What the draws say, in the units of the ratings."""
-
-    #: For each training rating: the mean and the variance of its noise-free value, and the
-    #: variance of its noise.
-    mean: Floats
-    variance: Floats
-    noise: Floats
-    #: A rating is `centre + spread * (users[u] · items[i] + moods)`. The last row of each table
-    #: stands for whoever is unseen.
-    centre: float
-    spread: float
-    users: Singles
-    items: Singles
-    moods: list[Moods]
-
-
-def sample(ratings: Ratings, factors: int, sweeps: int, seed: int) -> Posterior:
-    """Run one chain. The codes of `ratings` have no gaps."""
-    keys = (ratings.users,) if ratings.times is None else (ratings.times, ratings.users)
-    order = np.lexsort(keys)
-    centre, spread = float(ratings.values.mean()), float(ratings.values.std())
-    ordered = ratings.take(order)
-    chain = Chain(ordered.pairs, (ordered.values - centre) / (spread or 1), factors, seed)
-    del ordered
-
+    codes = ratings.users, ratings.items
+    users, items = numberings = list(map(copies.number, codes, ratings.id_hashes()))
+    places = users.places, items.places
+    sweeps = sweeps or usual_sweeps(len(ratings))
     burn_in = int(_BURN_IN * sweeps)
-    kept = sweeps - burn_in
-    snapshots = min(_SNAPSHOTS, kept)
-    users, items = (_Record(side, snapshots) for side in (chain.users, chain.items))
-    sums, squares = np.zeros((2, len(ratings)), np.float32)
-    with runtime.progress("Sampling", sweeps) as advance:
-        for draw in range(-burn_in, kept):
-            chain.sweep()
-            if draw >= 0:
-                sums += chain.residuals
-                squares += np.square(chain.residuals)
-                users.add(draw * snapshots // kept)
-                items.add(draw * snapshots // kept)
-                for moods in chain.moods:
-                    moods.means += moods.biases / kept
-            advance(1)
+    lengths = [
+        len(part) for part in np.array_split(range(burn_in, sweeps), _STRETCHES) if len(part)
+    ]
+    records = [Record(numbering, len(lengths), factors) for numbering in numberings]
 
-    residual, variance = np.empty(len(ratings)), np.empty(len(ratings))
-    residual[order] = sums / kept
-    variance[order] = np.maximum(squares / kept - np.square(sums / kept), 0)
-    return Posterior(
-        mean=ratings.values - spread * residual,
-        variance=spread**2 * variance,
-        noise=spread**2 / (users.weights()[ratings.users] * items.weights()[ratings.items]),
-        centre=centre,
-        spread=spread,
-        users=users.vectors() / np.float32(snapshots),
-        items=items.vectors(),
-        moods=chain.moods,
+    if start and known is not None and ratings.times is None and start.fits(factors, len(lengths)):
+        changed = 1 - np.count_nonzero(known) / max(len(ratings), start.users.counts.sum())
+    else:
+        changed = 1
+    if start and changed == 0:
+        return Posterior(start, places, [])
+    with Chain(ratings, users, items, factors, seed, workers or Workers()) as chain:
+        if start and known is not None and changed <= _MOST_CHANGED:
+            burn_in = math.ceil(_WARM_BURN_IN * sweeps)
+            lengths = lengths[-math.ceil(len(lengths) * changed / _MOST_CHANGED) :]
+            chain.resume(start)
+            for record, old, column in zip(records, (start.users, start.items), codes, strict=True):
+                record.carry_over(
+                    old, copies.count(column, len(record.places), known), len(lengths)
+                )
+        with runtime.progress("Sampling", burn_in + sum(lengths)) as advance:
+            for _ in range(burn_in):
+                chain.sweep(keep=False)
+                advance(1)
+            for stretch, length in enumerate(lengths, -len(lengths)):
+                for _ in range(length):
+                    chain.sweep(keep=True)
+                    advance(1)
+                for record, population in zip(records, chain.populations, strict=True):
+                    record.close_stretch(population, stretch, length)
+    checkpoint = Checkpoint(
+        records[0].estimates(chain.populations[0], sum(lengths)),
+        records[1].estimates(chain.populations[1], sum(lengths)),
+        priors=np.array([population.priors for population in chain.populations]),
+        factors=factors,
+        centre=chain.centre,
+        spread=chain.spread,
+        sweeps=chain.sweeps,
     )
-
-
-class _Record:
-    """One side's draws, averaged over a few stretches of the chain.
-
-    One average would not do, because the tastes slowly rotate, and every draw would not fit.
-    """
-
-    def __init__(self, side: Side, snapshots: int) -> None:
-        self._side = side
-        count, width = side.state.vectors.shape
-        self._vectors = np.zeros((snapshots, count + 1, width), np.float32)
-        self._weights = np.zeros(count)
-        self._draws = np.zeros(snapshots, np.float32)
-
-    def add(self, snapshot: int) -> None:
-        self._vectors[snapshot, :-1] += self._side.state.vectors
-        self._weights += self._side.state.weights
-        self._draws[snapshot] += 1
-
-    def weights(self) -> Floats:
-        return self._weights / float(self._draws.sum())
-
-    def vectors(self) -> Singles:
-        """All snapshots of a vector in one row. A newcomer is like the least active."""
-        vectors, counts = self._vectors, self._side.counts
-        vectors[:, -1] = vectors[:, np.flatnonzero(counts == counts.min())].mean(axis=1)
-        return np.hstack(list(vectors / self._draws[:, None, None]))
+    moods = chain.moods.means if chain.moods else []
+    del chain  # Its copies of the ratings make room for the posterior.
+    return Posterior(checkpoint, places, moods)
