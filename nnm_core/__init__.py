@@ -11,15 +11,17 @@ from typing import TYPE_CHECKING, Any
 from nnm_core.errors import GuardError, InputError, NnmError
 
 if TYPE_CHECKING:
-    from nnm_core.api import clean, evaluate, read, run
+    from nnm_core.api import clean, evaluate, read, run, study
     from nnm_core.estimator import predictor
     from nnm_core.pipeline.run import Run
     from nnm_core.result import Result
+    from nnm_core.studies.output import Study
 
-__all__ = ["GuardError", "InputError", "NnmError", "Result", "Run"]
-__all__ += ["clean", "evaluate", "predictor", "read", "run"]
+__all__ = ["GuardError", "InputError", "NnmError", "Result", "Run", "Study"]
+__all__ += ["clean", "evaluate", "predictor", "read", "run", "study"]
 _MODULES = {
-    **dict.fromkeys(("clean", "evaluate", "read", "run"), "api"),
+    **dict.fromkeys(("clean", "evaluate", "read", "run", "study"), "api"),
+    "Study": "studies.output",
     "Run": "pipeline.run",
     "Result": "result",
     "predictor": "estimator",

@@ -1,4 +1,4 @@
-"""The library's functions. They leave their input alone, and only `run` writes anything."""
+"""The library's functions. They leave their input alone, and only `run` and `study` write."""
 
 import os
 import warnings
@@ -19,14 +19,15 @@ from nnm_core.settings.base import parse
 from nnm_core.settings.commands import (
     CleanKeywords,
     CleanSettings,
-    EvaluateKeywords,
-    EvaluateSettings,
     MachineSettings,
     RunKeywords,
     RunSettings,
 )
+from nnm_core.settings.evaluate import EvaluateKeywords, EvaluateSettings
 from nnm_core.settings.source import SourceKeywords, SourceSettings
-from nnm_core.studies.evaluate import compare
+from nnm_core.studies import evaluate as evaluation
+from nnm_core.studies.output import Study
+from nnm_core.studies.planning import Sources
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
@@ -58,11 +59,27 @@ def run(source: Source, out: str | os.PathLike[str], **settings: Unpack[RunKeywo
     return order.run(source, out, parse(RunSettings, settings))
 
 
-def evaluate(source: Source, **settings: Unpack[EvaluateKeywords]) -> pd.DataFrame:
-    """Compare cleaning methods across models: one row for each method and model."""
+def evaluate(
+    source: Sources, *, test: Sources | None = None, **settings: Unpack[EvaluateKeywords]
+) -> pd.DataFrame:
+    """Compare cleaning methods across models: one row for each method and model.
+
+    `source` may be a list of sources, or a dict that names them. `test` is a split of your own.
+    """
     parsed = parse(EvaluateSettings, settings)
     with _machine(parsed):
-        return compare(source, parsed)
+        return evaluation.compare(source, parsed, test)
+
+
+def study(
+    source: Sources,
+    out: str | os.PathLike[str],
+    *,
+    test: Sources | None = None,
+    **settings: Unpack[EvaluateKeywords],
+) -> Study:
+    """Evaluate, test the differences and write into `out`, as `nnm evaluate --no-history` does."""
+    return evaluation.run(source, out, parse(EvaluateSettings, settings), test)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import pandas as pd
 from pydantic import BaseModel
 
-from nnm_core.evaluation.trial import Verdict
+from nnm_core.evaluation.verdicts import Verdict
 from nnm_core.scale import Scale
 from nnm_core.sources.columns import Columns
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import nnm_core as nnm
-from nnm_core.settings import commands, source
+from nnm_core.settings import commands, evaluate, source
 from nnm_core.sources.demo import generate
 from tests.samples import demo
 
@@ -95,7 +95,7 @@ def test_the_demo_is_seeded_long_tailed_and_has_known_noise():
         (source.SourceKeywords, source.SourceSettings),
         (commands.CleanKeywords, commands.CleanSettings),
         (commands.RunKeywords, commands.RunSettings),
-        (commands.EvaluateKeywords, commands.EvaluateSettings),
+        (evaluate.EvaluateKeywords, evaluate.EvaluateSettings),
     ],
 )
 def test_the_keywords_that_editors_see_are_the_settings(keywords, settings):
@@ -103,7 +103,7 @@ def test_the_keywords_that_editors_see_are_the_settings(keywords, settings):
 
 
 def test_an_option_is_accepted_where_one_of_the_methods_uses_it():
-    assert commands.EvaluateSettings(methods=["luo", "bayes"], budget=0.2).budget == 0.2
+    assert evaluate.EvaluateSettings(methods=["luo", "bayes"], budget=0.2).budget == 0.2
     with pytest.raises(nnm.InputError, match="no effect on luo or bag"):
         nnm.evaluate(demo(500), methods=["luo", "bag"], budget=0.2)
 

@@ -6,16 +6,12 @@ import pytest
 import surprise
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 
 import nnm_core as nnm
 from benchmarks import plain
 from nnm_core import sources
-from nnm_core.evaluation import cells, metrics, noise
-from nnm_core.evaluation.cleaning import correct
-from nnm_core.evaluation.verdicts import paired_gain
-from nnm_core.methods.problem import Problem
-from nnm_core.settings.commands import EvaluateSettings
+from nnm_core.evaluation import cells, metrics, noise, splits
+from nnm_core.settings.evaluate import EvaluateSettings
 from nnm_core.studies import evaluate
 from tests.samples import SCALES, demo, on_scale, scale_names, seeds
 
@@ -67,37 +63,20 @@ def test_average_precision_takes_ties_together():
     assert metrics.average_precision(is_noise, scores) == pytest.approx((1 + 2 / 4 + 3 / 5) / 3)
 
 
-@pytest.mark.parametrize(("factor", "verdict"), [(0.9, "helped"), (1.0, "unclear"), (1.1, "hurt")])
-def test_the_interval_agrees_with_a_paired_bootstrap_over_users(factor, verdict):
-    rng = np.random.default_rng(0)
-    counts = rng.integers(1, 50, 800)
-    raw = counts * rng.gamma(4, 0.25, 800)
-    cleaned = raw * rng.normal(factor, 0.1, 800)
-    ours = paired_gain(np.array([counts, raw]), np.array([counts, cleaned]))
-    interval = stats.bootstrap(
-        (raw, cleaned),
-        lambda a, b, axis: 100 * (1 - np.sqrt(b.sum(axis) / a.sum(axis))),
-        paired=True,
-        rng=0,
-    ).confidence_interval
-    assert (ours.gain_low, ours.gain_high) == pytest.approx(tuple(interval), abs=0.04)
-    assert ours.verdict == verdict
-
-
-@pytest.mark.parametrize("protocol", ["kfold", "holdout", "temporal", "paper"])
+@pytest.mark.parametrize("protocol", ["kfold", "holdout", "temporal", "rolling", "paper"])
 @pytest.mark.parametrize("method", ["luo", "yera:mode=seq", "bayes"])
 def test_test_ratings_reach_training_only_under_the_paper_protocol(protocol, method, monkeypatch):
     seen, trial = [], cells.trial
     monkeypatch.setattr(cells, "trial", lambda *args: seen.append(args[:2]) or trial(*args))
     ratings = arrays(demo(1500, weeks=3))
     settings = EvaluateSettings(protocol=protocol, models=["baseline"])
-    held = cells.held_out(ratings, settings, 0)
-    for values in ratings.values, np.where(held, 6 - ratings.values, ratings.values):
+    trained, held = splits.of_protocol(ratings, settings, 0)
+    for values in ratings.values, np.where(trained, ratings.values, 6 - ratings.values):
         cells.Cell(settings, method, (0,)).run(replace(ratings, values=values))
     (train, test), (other_train, _) = seen
     assert np.array_equal(train.values, other_train.values) == (protocol != "paper")
     assert np.array_equal(test.values, ratings.values[held]) == (protocol != "paper")
-    if protocol == "temporal":
+    if protocol in ("temporal", "rolling"):
         assert train.times.max() < test.times.min()
 
 
@@ -135,16 +114,6 @@ def test_a_method_that_knows_the_truth_finds_and_recovers_everything():
     found = ["noise_precision", "noise_recall", "average_precision", "recovered"]
     assert table.loc["oracle", found].tolist() == pytest.approx([1, 1, 1, 1])
     assert table.loc["none", found[1:]].tolist() == pytest.approx([0, 0.3, 0])
-
-
-def test_the_control_edits_as_many_ratings_but_other_ones():
-    ratings = arrays(demo())
-    like = correct(Problem(ratings, EvaluateSettings().for_method("luo"))).changes
-    edit = noise.random_edit(ratings, like, seed=0)
-    assert (edit.values(ratings) != ratings.values).sum() == len(like)
-    assert np.isin(edit.rows, like.rows).mean() < 0.5
-    table = nnm.evaluate(demo(), methods=["luo"], models=["baseline"], control=True)
-    assert table["method"].tolist() == ["none", "luo", "random(luo)"]
 
 
 def test_min_ratings_keeps_only_active_users():

@@ -15,7 +15,8 @@ from nnm_core.report import tallies
 from nnm_core.report.charts import Dot, Frame, bars, dots, lines
 from nnm_core.report.page import Page, Section
 from nnm_core.report.picture import gains_svg
-from nnm_core.settings.commands import EvaluateSettings, JobSettings
+from nnm_core.settings.commands import JobSettings
+from nnm_core.settings.evaluate import EvaluateSettings
 from nnm_core.studies import evaluate
 
 SCRIPT = "<script>alert(1)</script>"

@@ -7,14 +7,14 @@ import pytest
 
 from nnm_core import sources
 from nnm_core.errors import InputError
-from nnm_core.evaluation import cleaning, grid
+from nnm_core.evaluation import cleaning, grid, summaries
 from nnm_core.evaluation.cells import Cell
 from nnm_core.evaluation.table import over_all_folds
 from nnm_core.methods.problem import Problem
 from nnm_core.papers import baldan, comparison, luo, quoted
 from nnm_core.ratings import Ratings
 from nnm_core.scale import Scale
-from nnm_core.settings.commands import EvaluateSettings, ReproduceSettings
+from nnm_core.settings.evaluate import EvaluateSettings, ReproduceSettings
 from nnm_core.studies import reproduce
 from nnm_core.workers import Workers
 from tests.samples import demo
@@ -123,7 +123,7 @@ def test_luos_gain_for_pcc_is_larger_on_the_pairs_that_it_covers(ml100k):
     # Out of the publisher's order, the split is a random one, as for the reference figures.
     ratings = ml100k.take(np.arange(len(ml100k))[::-1])
     plan = grid.Plan(ratings, luo.cells(ratings, ["pcc:k=60"], ReproduceSettings()), "")
-    metrics = luo.label(grid.summarise(grid.run_cells(plan, Workers())))
+    metrics = luo.label(summaries.metrics(grid.run_cells(plan, Workers())))
     ours = over_all_folds(metrics).query("protocol == 'holdout'").set_index(["pairs", "scheme"])
     errors = ours.loc["all", "rmse"][["original", "luo"]].tolist()
     assert errors == pytest.approx([1.088, 1.072], abs=0.015)
@@ -137,7 +137,7 @@ def test_luo_without_the_extra_on_another_source(tmp_path, monkeypatch):
     outcome, metrics, page = run("luo2023", frame, tmp_path)
 
     kept = (frame.groupby("user")["item"].transform("size") >= 20).sum()
-    assert f"{kept:,} ratings" in outcome.lines[0]
+    assert f"{kept:,} ratings" in " ".join(outcome.lines)
     assert set(metrics["model"]) == {"mf", *(f"pcc:k={k}" for k in luo.NEIGHBOURS)}
     assert set(metrics.query("model == 'mf'")["scheme"]) == {"original", "luo"}
     assert set(metrics.query("pairs == 'covered'")["scheme"]) == {"original", "yera", "bag", "luo"}

@@ -32,12 +32,18 @@ Source = Annotated[str, Field(description=SOURCE)]
 Out = Annotated[str, Field(description=OUT)]
 
 
-def parameters(settings: FlowSettings, **arguments: str) -> dict[str, Any]:
+def parameters(settings: FlowSettings, **arguments: Any) -> dict[str, Any]:
     """What to call a flow with: plain values, and no passwords, because Prefect stores them."""
     if settings.cluster and re.search("[@?]", settings.cluster):
         raise InputError("A Dask address takes no password. Write it as tcp://HOST:PORT.")
     values = settings.model_dump(mode="json", exclude={"history"}, exclude_unset=True)
-    return values | {name: passwords.hide(value) for name, value in arguments.items()}
+    return values | {name: _each(passwords.hide, value) for name, value in arguments.items()}
+
+
+def _each(change: Callable[[str], str], value: Any) -> Any:
+    if isinstance(value, list):
+        return [change(str(each)) for each in value]
+    return None if value is None else change(str(value))
 
 
 def flow_with(model: type[FlowSettings]) -> Callable[[Callable[..., R]], Flow[..., R]]:
@@ -75,7 +81,7 @@ def _record(body: Callable[..., Outcome], model: type[FlowSettings], given: dict
     """The flow's outcome, or the failed state that holds its error."""
     fields, scheduled = model.model_fields, deployment_name()
     heading = f"\n{flow_run.name}"  # Scheduled runs share one terminal.
-    arguments = {k: passwords.reveal(str(v)) for k, v in given.items() if k not in fields}
+    arguments = {k: _each(passwords.reveal, v) for k, v in given.items() if k not in fields}
     # Prefect fills in every default, and those must not count as given.
     chosen = {k: v for k, v in given.items() if k in fields and v != fields[k].default}
     started: list[str] = []

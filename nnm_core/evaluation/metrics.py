@@ -4,9 +4,9 @@ import numpy as np
 
 from nnm_core.ratings import Floats, Mask, Ratings
 
-_TOP = 10
+TOP = 10
 # 3.5 on a scale from 1 to 5.
-_RELEVANT_FROM = 0.625
+RELEVANT_FROM = 0.625
 
 
 def ranking(test: Ratings, estimates: Floats) -> dict[str, float]:
@@ -20,11 +20,11 @@ def ranking(test: Ratings, estimates: Floats) -> dict[str, float]:
         parts, wholes = (np.add.reduceat(each, starts, dtype=float) for each in (part, whole))
         return float(np.divide(parts, wholes, out=np.zeros(len(starts)), where=wholes > 0).mean())
 
-    cut = test.scale.at(_RELEVANT_FROM)
+    cut = test.scale.at(RELEVANT_FROM)
     relevant = test.values[by_estimate] >= cut
-    recommended = (estimates[by_estimate] >= cut) & (rank < _TOP)
+    recommended = (estimates[by_estimate] >= cut) & (rank < TOP)
     gains = test.values - min(test.scale.minimum, 0)
-    discount = (rank < _TOP) / np.log2(rank + 2)
+    discount = (rank < TOP) / np.log2(rank + 2)
     return {
         "precision": mean_ratio(relevant & recommended, recommended),
         "recall": mean_ratio(relevant & recommended, relevant),

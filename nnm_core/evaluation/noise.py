@@ -1,13 +1,12 @@
-"""Edits whose truth is known: planted noise, and the random control."""
+"""Planted noise, whose truth is known."""
 
 import numpy as np
 import pandas as pd
 
 from nnm_core.evaluation.splits import generator
-from nnm_core.findings import Changes
 from nnm_core.ratings import Floats, Ints, Ratings
 from nnm_core.scale import Scale
-from nnm_core.settings.commands import NoiseKind
+from nnm_core.settings.evaluate import NoiseKind
 
 _DAY = 86400
 # Without times, this many of a user's consecutive rows stand for a day.
@@ -26,15 +25,6 @@ def plant(ratings: Ratings, share: float, kind: NoiseKind, seed: int) -> Floats:
         rows = order[~planted[order] & (corrupted != ratings.values)[order]][:wanted]
         values[rows] = corrupted[rows]
     return values
-
-
-def random_edit(ratings: Ratings, like: Changes, seed: int) -> Changes:
-    """As many changes as `like`, of the same sizes, made to random ratings."""
-    rng, scale = generator(seed, "control"), ratings.scale
-    rows = np.sort(rng.choice(len(ratings), len(like), replace=False))
-    shifts = rng.permutation(like.corrected - ratings.values[like.rows])
-    corrected = _shifted(ratings.values[rows], shifts, scale)
-    return Changes(rows, corrected, pd.Categorical.from_codes(np.zeros_like(rows), ["At random."]))
 
 
 def _shifted(values: Floats, shifts: Floats, scale: Scale) -> Floats:

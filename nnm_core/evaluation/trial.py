@@ -11,13 +11,12 @@ import numpy as np
 
 from nnm_core import predictors, runtime
 from nnm_core.errors import InputError
-from nnm_core.evaluation import splits
+from nnm_core.evaluation import own_metric, splits, top_n
 from nnm_core.evaluation.metrics import ranking
 from nnm_core.evaluation.verdicts import Gain, paired_gain
-from nnm_core.evaluation.verdicts import Verdict as Verdict
-from nnm_core.evaluation.verdicts import overall as overall
-from nnm_core.ratings import Floats, Ratings
+from nnm_core.ratings import Floats, Mask, Ratings
 from nnm_core.settings.method import MethodOptions
+from nnm_core.settings.metric import ERRORS, METRICS, TOP_N
 
 S = TypeVar("S", bound=MethodOptions)
 _SUMS = ("sums", "returning_sums")
@@ -59,7 +58,8 @@ class Trial:
     @classmethod
     def of_record(cls, record: dict[str, Any]) -> Self:
         sums: dict[str, Any] = {name: _reshaped(record[name], 2, -1) for name in _SUMS}
-        return cls(**record | sums)
+        measures = {name: each for name, each in record["measures"].items() if each is not None}
+        return replace(cls(**record | sums), measures=measures)
 
     @classmethod
     def pooled(cls, folds: Sequence[Self]) -> Self:
@@ -79,8 +79,17 @@ class Trial:
 
 def for_many_fits(settings: S) -> S:
     """These settings with the quicker engine, unless the user chose Surprise."""
-    engine: Any = getattr(settings, "engine", "compiled")  # SHIM
-    return settings.model_copy(update={"engine": predictors.for_many_fits(engine)})
+    return settings.model_copy(update={"engine": predictors.for_many_fits(settings.engine)})
+
+
+def require_judgeable(settings: MethodOptions, models: Sequence[str] | None = None) -> None:
+    """Refuse a model's bad options, or a metric that does not fit it, before any long work."""
+    if settings.metric not in METRICS:
+        own_metric.function(settings.metric)
+    for model in models or settings.models:
+        predictor = predictors.build(model)
+        if settings.metric in ERRORS:
+            predictor.require_ratings()
 
 
 def fit(train: Ratings, model: str, settings: MethodOptions) -> predictors.Predictor:
@@ -89,8 +98,7 @@ def fit(train: Ratings, model: str, settings: MethodOptions) -> predictors.Predi
             f"No rating is left to train {model} on. Use more ratings, another split, or a method "
             "that removes fewer."
         )
-    engine: Any = getattr(settings, "engine", "compiled")  # SHIM
-    return predictors.build(model, settings.seed, engine).fit(train)
+    return predictors.build(model, settings.seed, settings.engine).fit(train)
 
 
 def score(
@@ -99,24 +107,46 @@ def score(
     test: Ratings,
     settings: MethodOptions,
     returning: bool = False,
+    raw: Ratings | None = None,
+    estimates: Floats | None = None,
 ) -> Trial:
+    """`raw` is `train` before cleaning. `estimates` are the model's, if they are at hand."""
     if not len(test):
         raise InputError("No rating is left to test on. Use more ratings, or another split.")
-    estimates, seen = fitted.predict(test.pairs), splits.seen(train, test)
+    metric, rated = settings.metric, train if raw is None else raw
+    if estimates is None and (fitted.predicts_ratings or metric in ERRORS):
+        estimates = fitted.predict(test.pairs)
+    ranks = top_n.ranks(fitted, rated, test) if metric in TOP_N else None
+
+    def sums(rows: Mask) -> dict[str, Floats]:
+        part = test.take(rows)
+        found = {} if estimates is None else _errors(part, estimates[rows])
+        if ranks is not None:
+            found |= top_n.sums(part, ranks[rows])
+        if metric not in METRICS:
+            found[str(metric)] = own_metric.by_user(metric, fitted, rated, train, part)
+        return found
+
+    measures = {} if estimates is None else ranking(test, estimates)
     return Trial(
-        "rmse",
-        _errors(test, estimates),
-        {**ranking(test, estimates), "unseen": float(1 - seen.mean())},
+        str(metric),
+        sums(np.ones(len(test), bool)),
+        measures | {"unseen": float(1 - splits.seen(train, test).mean())},
         fitted.engine,
-        returning_sums=_errors(test.take(seen), estimates[seen]) if returning else None,
+        returning_sums=sums(splits.seen(rated, test)) if returning else None,
     )
 
 
 def trial(
-    train: Ratings, test: Ratings, model: str, settings: MethodOptions, returning: bool = False
+    train: Ratings,
+    test: Ratings,
+    model: str,
+    settings: MethodOptions,
+    returning: bool = False,
+    raw: Ratings | None = None,
 ) -> Trial:
     started = time.perf_counter()
-    scored = score(fit(train, model, settings), train, test, settings, returning)
+    scored = score(fit(train, model, settings), train, test, settings, returning, raw)
     return replace(scored, seconds=time.perf_counter() - started)
 
 
@@ -127,14 +157,14 @@ def trials(
     models: Any = None,  # SHIM Sequence[str] | None
     returning: bool = False,
 ) -> list[dict[str, Trial]]:
-    """Every model, trained on each of `tables`. By default the models are those of `settings`."""
+    """Every model (by default those of `settings`) on each of `tables`. The first table is raw."""
     if isinstance(models, int):  # SHIM
-        settings, models = MethodOptions(seed=models), settings
+        settings, models = MethodOptions(seed=models, engine="compiled"), settings
     models = models or settings.models
     cases = list(product(dict.fromkeys(tables), models))
 
     def run(case: tuple[Ratings, str]) -> Trial:
-        return trial(case[0], test, case[1], settings, returning)
+        return trial(case[0], test, case[1], settings, returning, tables[0])
 
     results = {}
     with runtime.progress("Training models", len(cases)) as advance:
@@ -145,11 +175,12 @@ def trials(
 
 
 def gain(raw: Trial, cleaned: Trial) -> Gain:
-    return paired_gain(raw.sums[raw.metric], cleaned.sums[raw.metric])
+    return paired_gain(raw.sums[raw.metric], cleaned.sums[raw.metric], raw.metric)
 
 
 def _reshaped(sums: dict[str, Floats] | None, *shape: int) -> dict[str, Floats] | None:
-    return sums and {name: each.reshape(shape) for name, each in sums.items()}
+    # In parquet, a model's row has a null for each metric that only other models have.
+    return sums and {name: each.reshape(shape) for name, each in sums.items() if each is not None}
 
 
 def _errors(test: Ratings, estimates: Floats) -> dict[str, Floats]:

@@ -10,7 +10,7 @@ from nnm_core.evaluation import grid
 from nnm_core.evaluation.cells import Cell
 from nnm_core.papers import quoted
 from nnm_core.ratings import Ratings
-from nnm_core.settings.commands import EvaluateSettings, Protocol, ReproduceSettings
+from nnm_core.settings.evaluate import EvaluateSettings, Protocol, ReproduceSettings
 
 MODELS = (
     *("baseline", "co-clustering", "knn-baseline", "knn-basic", "knn-means"),

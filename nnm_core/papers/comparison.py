@@ -21,8 +21,8 @@ CAVEAT = (
 )
 #: How a chart's title names each of our two columns, and the caveat under it.
 CHARTED = {
-    CLEANED: ("test ratings cleaned too", CAVEAT),
     UNTOUCHED: ("test ratings untouched", None),
+    CLEANED: ("test ratings cleaned too", CAVEAT),
 }
 HEADINGS = {
     **{name: name.upper() for name in ("rmse", "mae", "ndcg", "f1")},
@@ -35,7 +35,7 @@ _LESS_IS_BETTER = ("rmse", "mae", "changed", "seconds")
 
 @dataclass(frozen=True)
 class Reproduction:
-    #: As `grid.summarise` gives them, and `scheme`: the short name of each method.
+    #: As `summaries.metrics` gives them, and `scheme`: the short name of each method.
     metrics: pd.DataFrame
     page: Page
     #: The main table and chart, for the terminal and the run history.
@@ -50,7 +50,7 @@ def measured(metrics: pd.DataFrame, index: Sequence[str]) -> dict[str, pd.DataFr
     by_model = pd.factorize(ours["model"])[0].argsort(kind="stable")
     ours = ours.iloc[by_model].set_index(list(index))
     cleaned = ours["protocol"] == "paper"
-    return {CLEANED: ours[cleaned], UNTOUCHED: ours[~cleaned]}
+    return {UNTOUCHED: ours[~cleaned], CLEANED: ours[cleaned]}
 
 
 def improvement(

@@ -1,9 +1,10 @@
 """The experiment of Luo et al. (2023): one 80/20 split of the users with 20 or more ratings."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -12,14 +13,14 @@ from nnm_core import predictors
 from nnm_core.errors import InputError
 from nnm_core.evaluation import cleaning, grid, splits
 from nnm_core.evaluation.cells import Cell
-from nnm_core.evaluation.trial import Trial, fit, for_many_fits, score
+from nnm_core.evaluation.trial import Trial, fit, score
 from nnm_core.methods.classes import NAMES
 from nnm_core.methods.luo import Luo
 from nnm_core.methods.problem import Problem
 from nnm_core.papers import quoted
 from nnm_core.predictors.pcc import Pcc
 from nnm_core.ratings import Mask, Ratings
-from nnm_core.settings.commands import EvaluateSettings, Protocol, ReproduceSettings
+from nnm_core.settings.evaluate import EvaluateSettings, Protocol, ReproduceSettings
 from nnm_core.settings.names import split
 
 MODELS = ("pcc", "mf", "consisrec")
@@ -31,31 +32,42 @@ _COVERED = " (covered)"
 _U1_ROWS, _U1_SUM = 20_000, 70_718
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LuoCell(Cell):
     """Tests on one split under either protocol, and judges pcc also on the pairs that it covers."""
 
-    def tested(self, ratings: Ratings, fold: int) -> Mask:
-        return held_out(ratings, self.settings.seed)
+    def split(self, ratings: Ratings, fold: int) -> splits.Split:
+        test = held_out(ratings, self.settings.seed)
+        return splits.Split(~test, test)
 
-    def judge(self, train: Ratings, test: Ratings) -> dict[str, Trial]:
-        settings, results = for_many_fits(self.settings), {}
-        for model in settings.models:
-            started = time.perf_counter()
-            fitted = fit(train, model, settings)
-            parts = {model: test}
-            if isinstance(fitted, Pcc):
-                parts[model + _COVERED] = test.take(fitted.covers(test.pairs))
-            for name, part in parts.items():
-                if not len(part):
-                    raise InputError(
-                        f"With {model}, no neighbour rated any test item: the users have too "
-                        "little in common. Use more ratings, or --model mf."
-                    )
-                result = score(fitted, train, part, settings)
-                result.measures["coverage"] = len(part) / len(test)
-                results[name] = replace(result, seconds=time.perf_counter() - started)
+    def judge(
+        self, models: Mapping[str, str], train: Ratings, test: Ratings, raw: Ratings
+    ) -> dict[str, Trial]:
+        neighbours = {model: k for model in models if (k := _neighbours(model))}
+        if not neighbours:
+            results = super().judge(models, train, test, raw)
+            return {name: _with_coverage(result, 1.0) for name, result in results.items()}
+
+        started, results = time.perf_counter(), {}
+        pcc = cast(Pcc, fit(train, "pcc", self.settings))
+        answers = pcc.predict_for_each_k(test.pairs, list(neighbours.values()))
+        seconds = (time.perf_counter() - started) / len(neighbours)
+        for model, estimates, covered in zip(neighbours, *answers, strict=True):
+            if not covered.any():
+                raise InputError(
+                    f"With {model}, no neighbour rated any test item: the users have too "
+                    "little in common. Use more ratings, or --model mf."
+                )
+            for name, rows in (model, np.ones(len(test), bool)), (model + _COVERED, covered):
+                result = score(
+                    pcc, train, test.take(rows), self.settings, estimates=estimates[rows]
+                )
+                results[name] = _with_coverage(replace(result, seconds=seconds), rows.mean())
         return results
+
+
+def _with_coverage(result: Trial, share: float) -> Trial:
+    return replace(result, measures=result.measures | {"coverage": share})
 
 
 def participants(ratings: Ratings) -> Ratings:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nnm_core.evaluation.trial import overall
+from nnm_core.evaluation.verdicts import overall
 from nnm_core.findings import Findings
 from nnm_core.methods.problem import Problem
 from nnm_core.pipeline.judge import Check, Choice

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nnm_core.database import read_table
 from nnm_core.evaluation.table import readable
-from nnm_core.evaluation.trial import Verdict
+from nnm_core.evaluation.verdicts import Verdict
 from nnm_core.outcome import Outcome
 from nnm_core.report.picture import gains_svg
 from nnm_core.store.folder import Folder

@@ -5,31 +5,35 @@ from typing import Any
 
 import pandas as pd
 
-from nnm_core.evaluation import grid
 from nnm_core.evaluation.cells import UNPLANTED
-from nnm_core.evaluation.trial import overall
+from nnm_core.evaluation.summaries import DETECTION
+from nnm_core.evaluation.table import over_all_folds
+from nnm_core.evaluation.verdicts import overall
 from nnm_core.report.charts import Dot, Frame, bars, dots
 from nnm_core.report.page import Block, Caveat, Page, Section, TextTable
 from nnm_core.report.picture import caveat, colours, gains, interval, is_control, percent
 from nnm_core.report.rendering import figure, file_name, short
-from nnm_core.settings.commands import EvaluateSettings, FlowSettings, MachineSettings
+from nnm_core.settings.commands import FlowSettings, MachineSettings
+from nnm_core.settings.evaluate import EvaluateSettings
 from nnm_core.settings.method import MethodOptions
 
 _PROTOCOLS = {
     "kfold": "{folds} folds. Only the training ratings were cleaned.",
     "holdout": "A random {test_share:.0%} of the ratings was held out untouched.",
     "temporal": "The newest {test_share:.0%} of the ratings was held out untouched.",
+    "rolling": "Tested on each of the last three tenths of time.",
+    "given": "Tested on the ratings that you gave.",
     "paper": "{folds} folds, split after cleaning.",
 }
 _OUTCOMES = {"helped": "helped", "hurt": "hurt", "unclear": "made no clear difference"}
 _MEASURES = ("RMSE", "MAE", "Precision", "Recall", "F1", "NDCG")
-_DETECTION = dict(zip(grid.DETECTION, ("Precision", "Recall", "Average precision"), strict=True))
+_DETECTION = dict(zip(DETECTION, ("Precision", "Recall", "Average precision"), strict=True))
 
 
 def write(
     folder: Path, source_name: str, settings: EvaluateSettings, metrics: pd.DataFrame
 ) -> None:
-    pooled, warning = grid.overall(metrics), caveat(metrics)
+    pooled, warning = over_all_folds(metrics), caveat(metrics)
     shown = settings.model_dump(
         mode="json", exclude={*MachineSettings.model_fields, *FlowSettings.model_fields}
     )

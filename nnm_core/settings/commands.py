@@ -1,18 +1,15 @@
 """The full settings of each command and its function."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, Self, TypedDict
+from collections.abc import Callable, Mapping
+from typing import Any, Self, TypedDict
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from nnm_core.errors import InputError
 from nnm_core.settings.base import Settings, Share, parse
-from nnm_core.settings.method import OPTIONS, Engine, MethodKeywords, MethodOptions, MethodSettings
-from nnm_core.settings.names import MethodName, PredictorName, distinct, split
+from nnm_core.settings.method import OPTIONS, MethodKeywords, MethodOptions, MethodSettings
+from nnm_core.settings.names import MethodName, split
 from nnm_core.settings.source import SourceKeywords, SourceSettings
-
-Protocol = Literal["kfold", "holdout", "temporal", "paper"]
-NoiseKind = Literal["mixed", "random", "slip", "bad-day"]
 
 
 class MachineSettings(Settings):
@@ -124,64 +121,3 @@ class RunKeywords(CleanKeywords, total=False):
 
 class JobSettings(FlowSettings, RunSettings):
     """The flags of `nnm clean`, and the keys of a scheduled job."""
-
-
-class EvaluateSettings(MachineSettings, SourceSettings, MethodOptions):
-    """The keywords of `nnm.evaluate`."""
-
-    methods: list[MethodName] = Field(default=["yera", "luo", "bag", "bayes"])
-    """The methods to compare with `none`. Options follow a colon: yera:mode=seq."""
-    protocol: Protocol = "kfold"
-    """How ratings are split. `paper` cleans the test ratings too, which overstates the gain."""
-    folds: int = Field(default=5, ge=2, le=100)
-    """kfold and paper: the number of folds."""
-    test_share: float = Field(default=0.2, gt=0, lt=1)
-    """holdout and temporal: the share of ratings to test on."""
-    min_ratings: int = Field(default=1, ge=1)
-    """Keep only the users with this many ratings."""
-    plant: float = Field(default=0, ge=0, lt=1)
-    """Corrupt this share of the training ratings, and measure how well each method finds them."""
-    noise: NoiseKind = "mixed"
-    """What is planted: random values, one-step slips, a user's bad day, or a third of each."""
-    control: bool = False
-    """Also judge, beside each method, a random edit of as many ratings."""
-
-    @field_validator("methods", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) or callable(value) else value
-
-    _distinct_methods = field_validator("methods")(distinct)
-
-    @model_validator(mode="after")
-    def _options_are_valid(self) -> Self:
-        self.require_used_by(self.methods)
-        if self.plant and self.protocol == "paper":
-            raise InputError("--plant needs untouched test ratings. Use another --protocol.")
-        return self
-
-
-class EvaluateKeywords(MachineKeywords, SourceKeywords, MethodKeywords, total=False):
-    methods: str | Callable[..., Any] | Sequence[str | Callable[..., Any]]
-    protocol: Protocol
-    folds: int
-    test_share: float
-    min_ratings: int
-    plant: float
-    noise: NoiseKind
-    control: bool
-
-
-class EvaluateJobSettings(FlowSettings, EvaluateSettings):
-    """The flags of `nnm evaluate`."""
-
-
-class ReproduceSettings(FlowSettings, MachineSettings, SourceSettings):
-    """The flags of `nnm reproduce`."""
-
-    models: list[PredictorName] | None = None
-    """Run only these of the paper's models."""
-    engine: Engine = "auto"
-    """What fits the models: Surprise's classes, or nnm's kernels."""
-    seed: int = Field(default=0, ge=0, lt=2**32)
-    """The same source, settings and seed give the same result."""

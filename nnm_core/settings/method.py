@@ -1,13 +1,14 @@
 """The options of each method, and the settings that all methods share."""
 
 import inspect
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from nnm_core.errors import InputError
 from nnm_core.settings.base import Settings, Share, hint, parse
+from nnm_core.settings.metric import MetricName
 from nnm_core.settings.names import (
     METHODS,
     MethodName,
@@ -113,6 +114,8 @@ OPTIONS: dict[str, type[Settings]] = {
 class SharedOptions(Settings):
     models: list[PredictorName] = Field(default=["svd", "knn-means"], min_length=1)
     """The recommenders that cleaning is judged by."""
+    metric: MetricName = "rmse"
+    """What gains, verdicts and auto go by: rmse, mae, top-ndcg, top-recall, or your function."""
     engine: Engine = "auto"
     """What fits the models: Surprise's classes, nnm's kernels, or Surprise where that is quick."""
     seed: int = Field(default=0, ge=0, lt=2**32)
@@ -165,6 +168,7 @@ class MethodKeywords(TimingKeywords, total=False):
     group: Iterable[object] | None
     threshold: float
     models: str | object
+    metric: str | Callable[..., Any]
     engine: Engine
     seed: int
 

@@ -1,65 +1,130 @@
 """`nnm evaluate`: compare methods across models."""
 
+import os
 import warnings
-from os import PathLike
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 
-from nnm_core import sources
-from nnm_core.evaluation import grid
-from nnm_core.evaluation.table import over_all_folds, readable
-from nnm_core.settings.commands import EvaluateSettings
-from nnm_core.studies.output import Study, StudyFolder, opened, publish
+from nnm_core import runtime
+from nnm_core.evaluation import grid, significance, summaries
+from nnm_core.evaluation.table import blocks, over_all_folds, readable
+from nnm_core.pipeline.stages import download, read
+from nnm_core.settings.evaluate import EvaluateSettings
+from nnm_core.sources import Table
+from nnm_core.studies import latex, planning
+from nnm_core.studies.output import Study, StudyFolder, about, opened, publish, source_facts
+from nnm_core.studies.planning import Design, Sources
 from nnm_core.workers import Workers
+
+FILES = ("metrics.parquet", "metrics.csv", "pairs.csv", "tests.csv", "table.tex", "report.html")
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    metrics: pd.DataFrame
+    pairs: pd.DataFrame
+    tests: pd.DataFrame
 
 
 def run(
-    source: str, out: Path, settings: EvaluateSettings, workers: Workers | None = None
+    source: Sources,
+    out: str | os.PathLike[str],
+    settings: EvaluateSettings,
+    test: Sources | None = None,
 ) -> Study:
     """The `evaluate` flow, without Prefect."""
-    grid.require_valid(settings)
-    with opened(out, settings) as folder:
-        table = sources.read(sources.fetch(source, settings), settings, out)
-        planned = plan(table, settings)
-        results = grid.run_cells(planned, workers or Workers(), folder.cells)
-        metrics = grid.summarise(results)
-        return publish(report(table, metrics, settings, folder), folder, source)
+    design = planning.design(source, test, settings)
+    with opened(out, settings, FILES) as folder:
+        tables = [read(download(s, settings), settings, folder.out) for s in design.sources]
+        tests = [read(download(s, settings), design.for_tests, folder.out) for s in design.tests]
+        plans = planning.plan(tables, tests, design)
+        results = [grid.run_cells(plan, Workers(), folder.cells) for plan in plans]
+        comparison = summarise(results)
+        study = report([*tables, *tests], plans, comparison, design, folder)
+        return publish(study, folder)
 
 
-def compare(source: str | PathLike[str] | pd.DataFrame, settings: EvaluateSettings) -> pd.DataFrame:
-    """`nnm.evaluate`, which writes nothing."""
-    grid.require_valid(settings)
-    if settings.protocol == "paper":
-        warnings.warn(grid.OVERSTATED, stacklevel=3)
-    planned = plan(sources.load(source, settings), settings)
-    return over_all_folds(grid.summarise(grid.run_cells(planned, Workers())))
+def compare(source: Sources, settings: EvaluateSettings, test: Sources | None) -> pd.DataFrame:
+    """`nnm.evaluate`, which writes nothing, and warns where the command prints."""
+    design = planning.design(source, test, settings)
+    tables = [read(download(s, settings), settings, None) for s in design.sources]
+    tests = [read(download(s, settings), design.for_tests, None) for s in design.tests]
+    for table in (*tables, *tests):
+        getattr(table, "warn_of_set_aside", dict)(stacklevel=3)  # SHIM
+    plans = planning.plan(tables, tests, design)
+    for warning in _warnings(plans):
+        warnings.warn(warning, stacklevel=3)
+    results = [grid.run_cells(plan, Workers()) for plan in plans]
+    return over_all_folds(summaries.metrics(pd.concat(results, ignore_index=True)))
 
 
-def plan(table: sources.Table, settings: EvaluateSettings) -> grid.Plan:
-    ratings = grid.active_users(table.arrays(), settings.min_ratings)
-    return grid.Plan(ratings, grid.cells(ratings, settings), table.fingerprint)
+@runtime.stage
+def summarise(results: Sequence[pd.DataFrame]) -> Comparison:
+    rows = pd.concat(results, ignore_index=True)
+    metrics = summaries.metrics(rows)
+    return Comparison(metrics, summaries.pairs(rows), significance.tests(metrics))
 
 
+@runtime.stage
 def report(
-    table: sources.Table, metrics: pd.DataFrame, settings: EvaluateSettings, folder: StudyFolder
+    tables: Sequence[Table],
+    plans: Sequence[grid.Plan],
+    comparison: Comparison,
+    design: Design,
+    folder: StudyFolder,
 ) -> Study:
-    from nnm_core.report import evaluation_page, picture
+    from nnm_core.studies import page
 
-    evaluation_page.write(folder.staged, table.name, settings, metrics)
-    pooled, rejected = over_all_folds(metrics), len(table.rejected)
-    caveat = grid.OVERSTATED if settings.protocol == "paper" else None
-    lines = [
-        f"Read {table.source_rows:,} rows from {table.name}, and set aside {rejected:,}.",
-        caveat or f"Protocol: {settings.protocol}. The test ratings were left untouched.",
-        f"Test ratings with an unseen user or item: {pooled['unseen'].iloc[0]:.1%}.",
-        f"Wrote metrics.parquet and report.html in {folder.out}",
-    ]
-    more = ("average_precision", "recovered") if settings.plant else ("f1", "ndcg")
+    noted = {name: _noted(table, comparison.metrics) for name, table in vars(comparison).items()}
+    for name, table in noted.items():
+        _inert(table).to_csv(folder.staged / f"{name}.csv", index=False)
+    (folder.staged / "table.tex").write_text(latex.document(comparison.metrics), "ascii")
+    page.write(folder.staged, tables[0].name, design.settings, **vars(comparison))
+
+    pooled = over_all_folds(comparison.metrics)
+    lines = [line for table in tables for line in about(table)]
+    lines += [*_warnings(plans), *_about_tests(pooled), f"Wrote {', '.join(FILES)} in {folder.out}"]
+    more = ("average_precision", "recovered") if "recovered" in pooled else ("f1", "ndcg")
     return Study(
         lines,
         readable(pooled, ("rmse", "mae", *more)),
-        lambda: picture.gains_svg(pooled),
+        lambda: page.main_chart(pooled).svg().encode(),
         path=folder.out,
-        metrics=metrics.assign(note=caveat) if caveat else metrics,
+        sources=[source_facts(each) for each in tables],
+        **noted,
     )
+
+
+def _warnings(plans: Sequence[grid.Plan]) -> list[str]:
+    found = list(dict.fromkeys(warning for plan in plans for warning in plan.warnings))
+    protocols = {each.cells[0].settings.protocol for each in plans}
+    return [*found, grid.OVERSTATED] if "paper" in protocols else found
+
+
+def _about_tests(pooled: pd.DataFrame) -> list[str]:
+    lines = []
+    if honest := ", ".join(name for name in pooled["protocol"].unique() if name != "paper"):
+        lines.append(f"Protocol: {honest}. The test ratings were left untouched.")
+    shares = [
+        " ".join([*where.values(), f"{rows['unseen'].iloc[0]:.1%}"])
+        for where, rows in blocks(pooled, ["source", "variant"])
+    ]
+    return [*lines, f"Test ratings with an unseen user or item: {', '.join(shares)}."]
+
+
+def _noted(table: pd.DataFrame, metrics: pd.DataFrame) -> pd.DataFrame:
+    """With a `note` on the rows that the paper protocol gave."""
+    overstated = metrics[metrics["protocol"] == "paper"]
+    if overstated.empty:
+        return table
+    noted = table.assign(note=grid.OVERSTATED)
+    if "variant" in table:
+        noted["note"] = noted["note"].where(table["variant"].isin(overstated["variant"]))
+    return noted
+
+
+def _inert(table: pd.DataFrame) -> pd.DataFrame:
+    """So that a spreadsheet reads no name as a formula."""
+    return table.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)

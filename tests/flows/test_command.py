@@ -6,7 +6,8 @@ from contextlib import suppress
 import pytest
 
 from nnm_core.outcome import Outcome
-from nnm_core.settings.commands import EvaluateJobSettings, JobSettings, ReproduceSettings
+from nnm_core.settings.commands import JobSettings
+from nnm_core.settings.evaluate import EvaluateJobSettings, ReproduceSettings
 from nnm_flows import terminal
 from nnm_flows.cli import main as cli
 from nnm_flows.cli import running

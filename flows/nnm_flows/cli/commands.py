@@ -10,11 +10,8 @@ from cyclopts import Group, Parameter, Token
 from pydantic.fields import FieldInfo
 
 from nnm_core.settings.base import parse
-from nnm_core.settings.commands import (
-    EvaluateJobSettings,
-    JobSettings,
-    ReproduceSettings,
-)
+from nnm_core.settings.commands import JobSettings
+from nnm_core.settings.evaluate import TEST, EvaluateJobSettings, ReproduceSettings
 from nnm_flows.cli import running
 from nnm_flows.signatures import MAIN, OUT, SOURCE, topic, with_settings
 from nnm_flows.terminal import show
@@ -23,6 +20,10 @@ _group = cache(Group.create_ordered)
 _main = _group(MAIN)
 
 Source = Annotated[str, Parameter(help=SOURCE, group=_main)]
+Sources = Annotated[
+    list[str], Parameter(name="source", help=f"{SOURCE} Give several to compare.", group=_main)
+]
+Tests = Annotated[list[str] | None, Parameter(help=TEST, group=_main)]
 Out = Annotated[str, Parameter(help=OUT, group=_main)]
 Folder = Annotated[Path, Parameter(help="The output folder of `nnm clean`.")]
 Verbose = Annotated[
@@ -56,7 +57,7 @@ def _flag(name: str, field: FieldInfo) -> dict[str, Any]:
         group=_group(topic(name)[1]),
         converter=_as_typed if is_text else None,
         negative=() if default is False else None,
-        show_default=False if default is None or default is False else shown,
+        show_default=False if default is None or default is False or default == [] else shown,
     )
     return {"annotation": Annotated[kind | None, flag], "default": None}
 
@@ -67,8 +68,16 @@ def clean(source: Source, /, *, out: Out, verbose: Verbose = False, **flags: Any
 
 
 @with_settings(EvaluateJobSettings, _flag)
-def evaluate(source: Source, /, *, out: Out, verbose: Verbose = False, **flags: Any) -> None:
-    running.evaluate(source, out, parse(EvaluateJobSettings, flags), verbose)
+def evaluate(
+    sources: Sources,
+    /,
+    *,
+    out: Out,
+    test: Tests = None,
+    verbose: Verbose = False,
+    **flags: Any,
+) -> None:
+    running.evaluate(sources, test, out, parse(EvaluateJobSettings, flags), verbose)
 
 
 @with_settings(ReproduceSettings, _flag)

@@ -6,12 +6,8 @@ from typing import Any, Literal
 
 from nnm_core import runtime
 from nnm_core.outcome import Outcome
-from nnm_core.settings.commands import (
-    EvaluateJobSettings,
-    FlowSettings,
-    JobSettings,
-    ReproduceSettings,
-)
+from nnm_core.settings.commands import FlowSettings, JobSettings
+from nnm_core.settings.evaluate import EvaluateJobSettings, ReproduceSettings
 from nnm_flows.server import connection
 from nnm_flows.terminal import TerminalProgress, show
 
@@ -30,17 +26,23 @@ def clean(source: str, out: str, settings: JobSettings, verbose: bool) -> None:
         _in_place(lambda: run(source, out, settings))
 
 
-def evaluate(source: str, out: str, settings: EvaluateJobSettings, verbose: bool) -> None:
+def evaluate(
+    sources: list[str],
+    test: list[str] | None,
+    out: str,
+    settings: EvaluateJobSettings,
+    verbose: bool,
+) -> None:
+    source = sources[0] if len(sources) == 1 else sources
     if settings.history:
-        with _server(settings, verbose, source=source, out=out) as parameters:
+        with _server(settings, verbose, source=source, out=out, test=test) as parameters:
             from nnm_flows import flows
 
             flows.evaluate(**parameters)
     else:
-        from nnm_core.store.workspace import output_folder
         from nnm_core.studies.evaluate import run
 
-        _in_place(lambda: run(source, output_folder(out), settings))
+        _in_place(lambda: run(source, out, settings, test))
 
 
 def reproduce(
@@ -52,14 +54,13 @@ def reproduce(
 
             flows.reproduce(**parameters)
     else:
-        from nnm_core.store.workspace import output_folder
         from nnm_core.studies.reproduce import run
 
-        _in_place(lambda: run(paper, source, output_folder(out), settings))
+        _in_place(lambda: run(paper, source, out, settings))
 
 
 @contextmanager
-def _server(settings: FlowSettings, verbose: bool, **arguments: str) -> Iterator[dict[str, Any]]:
+def _server(settings: FlowSettings, verbose: bool, **arguments: Any) -> Iterator[dict[str, Any]]:
     """A Prefect server for one run, and what to call the flow with."""
     with connection.for_one_run(verbose) as connect:
         # These imports take about as long as the server, which is starting meanwhile.
