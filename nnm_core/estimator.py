@@ -71,7 +71,7 @@ class Estimator:
             parsed = parse_times(raw, found.time, settings)
             if not parsed.ticks.null_count:
                 pairs["timestamp"] = whole_seconds(parsed.ticks, parsed.per_second)
-        return model.predict(pa.table(pairs).to_pandas())
+        return model.predict(pa.table(pairs).to_pandas(integer_object_nulls=True))
 
     def recommend(self, users: Iterable[Any], n: int = 10) -> pd.DataFrame:
         """`user, item, rank`: each user's n best items among those they have not rated."""

@@ -127,3 +127,20 @@ def test_a_surprise_algorithm_that_gives_nan_is_named():
     model = with_method(surprise.AlgoBase, estimate=lambda self, user, item: np.nan)
     with pytest.raises(nnm.InputError, match="Faulty returned NaN"):
         nnm.predictor(model).fit(FRAME).predict(PAIRS)
+
+
+@pytest.mark.parametrize("kind", ["category", "large", "mixed", "bytes", "leading zeros"])
+def test_ids_reach_the_model_and_come_back_as_they_are(kind):
+    frame = demo(600, users=30, items=60)
+    spell = {
+        "category": lambda ids: ("id " + ids.astype(str)).astype("category"),
+        "large": lambda ids: ids.astype("int64") + 2**62,
+        "mixed": lambda ids: ids.map(lambda each: each if each % 2 else f"x{each}"),
+        "bytes": lambda ids: ids.map(lambda each: b"b%d" % each),
+        "leading zeros": lambda ids: ids.map(lambda each: "0" * each + "7"),
+    }[kind]
+    spelled = frame.assign(user=spell(frame["user"]), item=spell(frame["item"]))
+    for model in ItemMeans(), MostRated(), "svd":
+        plain, ours = (nnm.predictor(model).fit(f).recommend(f["user"], 3) for f in (frame, spelled))
+        assert ours["user"].tolist() == spell(plain["user"]).tolist()
+        assert ours["item"].map(str).tolist() == spell(plain["item"]).map(str).tolist()

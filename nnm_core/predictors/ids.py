@@ -12,6 +12,9 @@ from nnm_core.spelling import as_text
 def codes_of(ids: pd.Series | pa.ChunkedArray, known: pa.Array) -> Codes:
     """The position in `known` of each id, or -1. By spelling, so 7, 7.0 and "7" are one id."""
     if isinstance(ids, pd.Series):
-        ids = pa.chunked_array([pa.array(ids.astype(str) if ids.dtype == object else ids)])
+        try:
+            ids = pa.table({"id": ids})["id"]
+        except pa.ArrowException:  # Numbers and text in one column.
+            ids = pa.table({"id": ids.astype(str)})["id"]
     spelled = as_text(pa.chunked_array([known])).combine_chunks()
     return np.array(pc.index_in(as_text(ids), spelled).fill_null(-1), np.int32)

@@ -1,6 +1,7 @@
 """A user's own model: any object with `fit`, and with `predict` or `recommend`."""
 
 import copy
+import sysconfig
 import traceback
 from collections.abc import Iterator, Mapping
 from concurrent.futures import CancelledError
@@ -20,6 +21,7 @@ from nnm_core.ratings import Codes, Floats, Mask, Pairs, Ratings
 from nnm_core.settings.names import literal
 
 _ROWS_PER_CALL = 1 << 20
+_NOT_THEIRS = (str(Path(__file__).parent), *map(sysconfig.get_path, ("stdlib", "platlib")))
 
 
 @contextmanager
@@ -31,7 +33,7 @@ def blaming(name: str, action: str) -> Iterator[None]:
         raise
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        theirs = [frame for frame in frames if Path(frame.filename).parent != Path(__file__).parent]
+        theirs = [frame for frame in frames if not frame.filename.startswith(_NOT_THEIRS)]
         where = f" ({Path(theirs[0].filename).name}, line {theirs[0].lineno})" if theirs else ""
         raise InputError(
             f"The model {name} failed {action}{where}: {type(error).__name__}: {error}"
