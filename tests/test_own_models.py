@@ -141,6 +141,8 @@ def test_ids_reach_the_model_and_come_back_as_they_are(kind):
     }[kind]
     spelled = frame.assign(user=spell(frame["user"]), item=spell(frame["item"]))
     for model in ItemMeans(), MostRated(), "svd":
-        plain, ours = (nnm.predictor(model).fit(f).recommend(f["user"], 3) for f in (frame, spelled))
+        plain, ours = (
+            nnm.predictor(model).fit(f).recommend(f["user"], 3) for f in (frame, spelled)
+        )
         assert ours["user"].tolist() == spell(plain["user"]).tolist()
         assert ours["item"].map(str).tolist() == spell(plain["item"]).map(str).tolist()
