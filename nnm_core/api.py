@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeAlias, Unpack
+from typing import Unpack
 
 import pandas as pd
 
@@ -15,6 +15,7 @@ from nnm_core.pipeline import order
 from nnm_core.pipeline.run import Run
 from nnm_core.pipeline.stages import resolve_defaults
 from nnm_core.result import Result
+from nnm_core.review import decisions
 from nnm_core.settings.base import parse
 from nnm_core.settings.commands import (
     CleanKeywords,
@@ -25,11 +26,10 @@ from nnm_core.settings.commands import (
 )
 from nnm_core.settings.evaluate import EvaluateKeywords, EvaluateSettings
 from nnm_core.settings.source import SourceKeywords, SourceSettings
+from nnm_core.sources import Source
 from nnm_core.studies import evaluate as evaluation
 from nnm_core.studies.output import Study
 from nnm_core.studies.planning import Sources
-
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
 def read(source: Source, **settings: Unpack[SourceKeywords]) -> pd.DataFrame:
@@ -51,7 +51,8 @@ def clean(source: Source, **settings: Unpack[CleanKeywords]) -> Result:
     parsed = parse(CleanSettings, settings)
     method = resolve_defaults(parsed)
     with _machine(parsed):
-        return Result.of(order.clean(sources.load(source, parsed), parsed, method))
+        answers = decisions.read(parsed.decisions)
+        return Result.of(order.clean(sources.load(source, parsed), parsed, method, answers))
 
 
 def run(source: Source, out: str | os.PathLike[str], **settings: Unpack[RunKeywords]) -> Run:

@@ -1,5 +1,7 @@
 """Expected failures. Each message names the cause and the way out."""
 
+from typing import Any
+
 
 class NnmError(Exception):
     """A failure that the command reports as a message, without a traceback."""
@@ -29,3 +31,5 @@ class ExportError(NnmError):
     """The run is published, but its table did not reach every export target."""
 
     exit_status = 4
+    #: The `Run` that was published.
+    run: Any = None

@@ -9,13 +9,12 @@ import pandas as pd
 import pyarrow as pa
 
 from nnm_core import predictors, sources
-from nnm_core.api import Source
 from nnm_core.errors import InputError
 from nnm_core.ratings import Floats
 from nnm_core.settings.base import parse
 from nnm_core.settings.method import MethodOptions
 from nnm_core.settings.source import SourceKeywords, SourceSettings
-from nnm_core.sources import find_columns, parse_times, read_frame, values, whole_seconds
+from nnm_core.sources import Source, find_columns, parse_times, read_frame, values, whole_seconds
 
 
 def predictor(

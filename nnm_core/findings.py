@@ -29,6 +29,7 @@ class Changes:
     rows: Ints
     corrected: Floats
     reasons: pd.Categorical
+    #: The time-aware step that last changed each, or -1.
     sequences: Ints | None = None
 
     def __len__(self) -> int:
@@ -41,6 +42,9 @@ class Changes:
     def take(self, kept: Mask | Ints) -> "Changes":
         sequences = None if self.sequences is None else self.sequences[kept]
         return Changes(self.rows[kept], self.corrected[kept], self.reasons[kept], sequences)
+
+    def without(self, rows: Ints) -> "Changes":
+        return self.take(~np.isin(self.rows, rows)) if len(rows) else self
 
     def values(self, ratings: Ratings) -> Floats:
         """A value for each of `ratings`, corrected."""
@@ -72,6 +76,8 @@ class Findings:
     #: Tables that the next run gets back, as `Previous.state`. A column `row` follows its rows.
     state: dict[str, pa.Table] = field(default_factory=dict)
     position: Position | None = None
+    #: The rows that a reviewer decided on, in the method's place.
+    decided: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 
 
 def phrase(template: str | Callable[..., str], *columns: NDArray[Any]) -> pd.Categorical:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -11,3 +12,7 @@ class Outcome:
     table: list[dict[str, str]] = field(default_factory=list)
     #: Draws an SVG image (image/svg+xml).
     chart: Callable[[], bytes] | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {"summary": self.lines}

@@ -34,3 +34,8 @@ class Previous:
     scale: Scale
     #: How many ratings it accepted.
     accepted: int
+
+    @property
+    def turnover(self) -> int:
+        """How many ratings have arrived, changed or gone since."""
+        return max(len(self.known), self.accepted) - int(self.known.sum())

@@ -25,6 +25,13 @@ class Counts(BaseModel):
     changed: int
     users: int
     items: int
+    #: Ratings that `protect` exempts, and that a reviewer decided on.
+    protected: int = 0
+    decided: int = 0
+    #: The method's corrections against the previous run's. One with another value now is new.
+    new: int | None = None
+    kept: int | None = None
+    withdrawn: int | None = None
 
     @property
     def accepted(self) -> int:
@@ -60,10 +67,17 @@ class Summary(BaseModel):
         roles = ", ".join(f"{role} = {name}" for role, name in vars(columns).items() if name)
         verb = "removed" if counts.removed and counts.removed == counts.changed else "changed"
         verdict = self.verdict_sentence(metrics)
+        changed = f"{self.method} {verb} {counts.changed:,} ratings ({counts.changed_share:.1%})."
+        if counts.new is not None:
+            changed += (
+                f" Since the previous run: {counts.new:,} new, {counts.kept:,} kept, "
+                f"{counts.withdrawn:,} withdrawn."
+            )
         return [
-            f"Read {counts.source:,} rows from {self.source}, and set aside {counts.rejected:,}.",
+            f"Read {counts.source:,} rows from {self.source}, and set aside {counts.rejected:,}. "
+            f"Users: {counts.users:,}. Items: {counts.items:,}.",
             f"Columns: {roles}. Scale: {self.scale}.",
             *self.notes,
-            f"{self.method} {verb} {counts.changed:,} ratings ({counts.changed_share:.1%}).",
+            changed,
             f"Verdict: {self.verdict}. {verdict} {self.check}" if self.verdict else verdict,
         ]

@@ -5,8 +5,8 @@ import pytest
 
 CORE = Path(__file__).parents[1] / "nnm_core"
 LAYERS = """errors secrets notices settings s3 runtime arrays workers kernel database scale spelling
-ratings findings outcome sources previous predictors methods sequential evaluation health summary
-store export explain report pipeline papers studies result api estimator __init__"""
+ratings canonical findings outcome sources previous predictors methods sequential evaluation health
+summary store export explain review report pipeline papers studies result api estimator __init__"""
 
 
 def imported(path):

@@ -32,4 +32,6 @@ def clean(source: Source, out: Out, settings: JobSettings) -> Run:
             windows = task(stages.window)(problem)
             findings = task(stages.replay)(problem, windows)
         check = task(judge.evaluate)(choice, findings, settings)
-        return task(publish)(Cleaned(table, settings, choice, findings, check), output)
+        if output.decisions:
+            findings = task(stages.decide)(problem, findings, output.decisions)
+        return task(publish)(Cleaned(table, settings, previous, choice, findings, check), output)

@@ -22,6 +22,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from nnm_core import runtime
+from nnm_flows import json_output
 from nnm_flows.text import printable, say, warn, write
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 
 _FIRST_NOTE_SECONDS = 3
 _NOTE_SECONDS = 30
+# A longer table is written with tabs, since rich would take minutes to draw it.
+_MOST_DRAWN_ROWS = 1000
 
 
 class TerminalProgress(runtime.Progress):
@@ -86,7 +89,18 @@ class TerminalProgress(runtime.Progress):
 
 
 def show(outcome: "Outcome") -> None:
-    if outcome.table:
+    if json_output.is_on():
+        json_output.add(outcome.to_json())
+        return
+    if len(outcome.table) > _MOST_DRAWN_ROWS:
+        rows = [outcome.table[0], *(row.values() for row in outcome.table)]
+        write(
+            "\n".join(
+                "\t".join(printable(cell).replace("\n", "\\n") for cell in row) for row in rows
+            ),
+            sys.stdout,
+        )
+    elif outcome.table:
         names = list(outcome.table[0])
         columns = [Column(Text(printable(name)), overflow="fold") for name in names]
         table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

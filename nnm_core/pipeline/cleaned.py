@@ -4,20 +4,26 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from nnm_core.evaluation.verdicts import overall
 from nnm_core.findings import Findings
 from nnm_core.methods.problem import Problem
 from nnm_core.pipeline.judge import Check, Choice
+from nnm_core.previous import Previous
 from nnm_core.settings.commands import CleanSettings
 from nnm_core.sources import Table
 from nnm_core.summary import Counts, Summary
+
+# In the state `exempt`, where 1 is a protected rating and 0 any other.
+_DECIDED = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Cleaned:
     table: Table
     settings: CleanSettings
+    previous: Previous | None
     choice: Choice
     findings: Findings
     check: Check
@@ -45,9 +51,35 @@ class Cleaned:
                 changed=len(self.findings.changes),
                 users=len(problem.profiles.users),
                 items=len(problem.profiles.items),
+                protected=0 if table.protected is None else int(table.protected.sum()),
+                decided=len(self.findings.decided),
+                **self._against_previous(),
             ),
             choice=self.choice.reason,
             verdict=overall(metrics["verdict"]) if len(metrics) else None,
             check=self.check.basis,
             notes=[*table.notes, *reasons, *self.findings.notes],
         )
+
+    @property
+    def state(self) -> dict[str, pa.Table]:
+        """What the next run, and `nnm explain`, need beyond the published tables."""
+        state, protected = self.choice.state | self.findings.state, self.table.protected
+        changes, decided = self.findings.changes, self.findings.decided
+        if protected is None and not len(decided):
+            return state
+        why = np.zeros(len(self.table), np.int8) if protected is None else protected.astype(np.int8)
+        why[decided] = _DECIDED
+        published = np.delete(why, changes.rows[np.isnan(changes.corrected)])
+        return state | {"exempt": pa.table({"why": published})}
+
+    def _against_previous(self) -> dict[str, int]:
+        if self.previous is None:
+            return {}
+        sides = self.previous.changes, self.findings.changes
+        before, now = (changes.without(self.findings.decided) for changes in sides)
+        places = np.searchsorted(now.rows, before.rows)
+        again = np.append(now.rows, -1)[places] == before.rows
+        old, new = before.corrected[again], now.corrected[places[again]]
+        kept = int(np.isclose(old, new, rtol=0, equal_nan=True).sum())
+        return {"new": len(now) - kept, "kept": kept, "withdrawn": int((~again).sum())}

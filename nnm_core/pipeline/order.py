@@ -10,6 +10,7 @@ from nnm_core.pipeline.run import Run
 from nnm_core.pipeline.stages import (
     classify,
     correct,
+    decide,
     download,
     profile,
     read,
@@ -18,23 +19,28 @@ from nnm_core.pipeline.stages import (
     window,
 )
 from nnm_core.previous import Previous
+from nnm_core.review.decisions import Decisions
 from nnm_core.settings.commands import CleanSettings, RunSettings
 from nnm_core.settings.method import MethodSettings
-from nnm_core.sources import Table
+from nnm_core.sources import Source, Table
 from nnm_core.workers import Workers
 
 
-def run(source: object, out: str | os.PathLike[str], settings: RunSettings) -> Run:
+def run(source: Source, out: str | os.PathLike[str], settings: RunSettings) -> Run:
     with opened(out, settings) as output:
         table = read(download(source, settings), settings, output.folder.path)
         if standing := compare(table, output):
             return standing
         previous = recall(table, output)
-        return publish(clean(table, settings, output.method, previous), output)
+        return publish(clean(table, settings, output.method, output.decisions, previous), output)
 
 
 def clean(
-    table: Table, settings: CleanSettings, method: MethodSettings, previous: Previous | None = None
+    table: Table,
+    settings: CleanSettings,
+    method: MethodSettings,
+    decisions: Decisions | None,
+    previous: Previous | None = None,
 ) -> Cleaned:
     choice = choose(table, method, previous, Workers())
     problem = profile(choice)
@@ -44,4 +50,7 @@ def clean(
         findings = correct(problem, candidates, expected)
     else:
         findings = replay(problem, window(problem))
-    return Cleaned(table, settings, choice, findings, evaluate(choice, findings, settings))
+    check = evaluate(choice, findings, settings)
+    if decisions:
+        findings = decide(problem, findings, decisions)
+    return Cleaned(table, settings, previous, choice, findings, check)

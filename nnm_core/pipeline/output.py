@@ -14,6 +14,8 @@ from nnm_core.pipeline import guards
 from nnm_core.pipeline.run import Run
 from nnm_core.pipeline.stages import resolve_defaults
 from nnm_core.previous import Previous
+from nnm_core.review import decisions
+from nnm_core.review.decisions import Decisions
 from nnm_core.runtime import stage
 from nnm_core.settings.commands import MachineSettings, RunSettings
 from nnm_core.settings.method import MethodOptions, MethodSettings
@@ -25,7 +27,7 @@ from nnm_core.store.manifest import Manifest
 from nnm_core.store.workspace import output_folder, workspace
 
 # These say how a run goes about its work, not what it publishes.
-_NOT_RECORDED = {"rebuild", "force", "keep", *MachineSettings.model_fields}
+_NOT_RECORDED = {"rebuild", "force", "keep", "notify", *MachineSettings.model_fields}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,17 +40,21 @@ class Output:
     method: MethodSettings
     #: The run that this one would replace.
     last: Manifest | None
+    decisions: Decisions | None
 
     def recorded_settings(self) -> dict[str, Any]:
         """The settings in force, as a manifest holds them."""
         others = set(RunSettings.model_fields) - set(MethodOptions.model_fields) - _NOT_RECORDED
         given = self.settings.model_dump(mode="json", include=others)
+        if self.decisions:
+            given["decisions_fingerprint"] = self.decisions.fingerprint
         return self.settings.method_settings().in_force() | given
 
 
 @contextmanager
 def opened(out: str | os.PathLike[str], settings: RunSettings) -> Iterator[Output]:
     folder, method = Folder(output_folder(out)), resolve_defaults(settings)
+    answers = decisions.read(settings.decisions)
     with (
         workspace(folder.path) as scratch,
         runtime.using(None, settings.threads, settings.memory_limit, scratch, timings={}),
@@ -62,7 +68,7 @@ def opened(out: str | os.PathLike[str], settings: RunSettings) -> Iterator[Outpu
             last = None
         if last and last.position and not settings.rebuild:
             rules.require_match(last, method)
-        yield Output(folder, scratch, settings, method, last)
+        yield Output(folder, scratch, settings, method, last, answers)
 
 
 @stage
@@ -105,4 +111,7 @@ def recall(table: Table, output: Output) -> Previous | None:
         table.notes.append(f"The stored scale was {last.scale}, so all starts afresh.")
     if not is_continued and last.fingerprint == table.fingerprint:
         return None
-    return state.read(output.folder.run(last.run), last, table, is_continued)
+    previous = state.read(output.folder.run(last.run), last, table, is_continued)
+    if previous is None or previous.position:
+        return previous
+    return decisions.undone(previous, table.arrays())

@@ -34,7 +34,7 @@ def publish(cleaned: Cleaned, output: Output) -> Run:
     staged = output.scratch / folder.new_name(datetime.now(UTC))
     staged.mkdir()
     _write_tables(cleaned, staged)
-    state.write(cleaned.choice.state | findings.state, staged)
+    state.write(cleaned.state, staged)
     if findings.position:
         state.write_keys(cleaned.problem.ratings, staged)
     written = [path.name for path in staged.iterdir()]

@@ -1,9 +1,10 @@
 """What `nnm.run` and the `clean` flow return."""
 
+import json
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 
@@ -53,6 +54,15 @@ class Run(Outcome):
     @property
     def counts(self) -> Counts:
         return self.manifest.counts
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "published": self.published,
+            "path": str(self.path),
+            **self.manifest.model_dump(mode="json"),
+            "metrics": json.loads(self.metrics.to_json(orient="records")),
+            **super().to_json(),
+        }
 
     def __repr__(self) -> str:
         return "\n".join(self.lines)

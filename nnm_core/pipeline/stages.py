@@ -9,6 +9,7 @@ from nnm_core.findings import Findings
 from nnm_core.methods.batch import method_named, sparing
 from nnm_core.methods.problem import Problem
 from nnm_core.pipeline.judge import Choice
+from nnm_core.review import decisions
 from nnm_core.runtime import stage
 from nnm_core.sequential import replay as sequential
 from nnm_core.sequential.windows import Windows, windows
@@ -26,7 +27,7 @@ def resolve_defaults(settings: CleanSettings) -> MethodSettings:
 
 
 @stage
-def download(source: object, settings: SourceSettings) -> sources.Fetched:
+def download(source: sources.Source, settings: SourceSettings) -> sources.Fetched:
     """Fetch a web address or a named data set. Any other source is only located."""
     return sources.fetch(source, settings)
 
@@ -73,3 +74,9 @@ def correct(problem: Problem, candidates: Any, expected: Any) -> Findings:
 def replay(problem: Problem, windows: Windows) -> Findings:
     """Classify, re-predict and correct within each window in turn."""
     return sequential.replay(problem, windows)
+
+
+@stage
+def decide(problem: Problem, findings: Findings, answers: decisions.Decisions) -> Findings:
+    """Let a reviewer's decisions overrule the method."""
+    return decisions.apply(answers, problem.ratings, findings)

@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from nnm_core.errors import InputError
 
 Share = Annotated[float, Field(ge=0, le=1)]
+# A message never repeats the value of these.
+_SECRET = ("source", "out", "query", "protect", "notify", "exports", "cluster")
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -37,6 +39,8 @@ def parse(model: type[M], values: Mapping[str, Any], owner: str = "") -> M:
                 faults.append(f"Unknown setting {name!r}{where}. {hint(name, model.model_fields)}")
             elif fault["type"] == "value_error":
                 faults.append(str(fault["ctx"]["error"]))
+            elif name in _SECRET:
+                faults.append(f"Setting {name!r}{where}: {fault['msg']}.")
             else:
                 faults.append(f"Setting {name!r}{where} is {fault['input']!r}. {fault['msg']}.")
         raise InputError("\n".join(dict.fromkeys(faults))) from None

@@ -1,9 +1,10 @@
 """The full settings of each command and its function."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypedDict
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from nnm_core.errors import InputError
 from nnm_core.settings.base import Settings, Share, parse
@@ -47,6 +48,13 @@ class CleanSettings(MachineSettings, SourceSettings, MethodOptions):
     none, or the import path of your own function. Options follow a colon: yera:predictor=svd."""
     check: bool = True
     """Hold ratings out, and report whether cleaning helped."""
+    decisions: str | None = None
+    """A file from `nnm review`, filled in, or a folder of them."""
+
+    @field_validator("decisions", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> Any:
+        return os.fsdecode(value) if isinstance(value, os.PathLike) else value
 
     @model_validator(mode="after")
     def _options_are_used(self) -> Self:
@@ -64,6 +72,7 @@ class CleanSettings(MachineSettings, SourceSettings, MethodOptions):
 class CleanKeywords(MachineKeywords, SourceKeywords, MethodKeywords, total=False):
     method: str | Callable[..., Any] | None
     check: bool
+    decisions: str | os.PathLike[str] | None
 
 
 def _default_method(mode: str) -> str:
@@ -99,6 +108,14 @@ class PublishSettings(Settings):
     """Publish even if a guard refuses."""
     keep: int = Field(default=10, ge=1)
     """How many runs the output folder keeps."""
+    notify: list[str] = Field(default=[], repr=False)
+    """Where to send word of a failure, a refusal, an alarm or the verdict hurt: an Apprise address,
+    a $VARIABLE that holds one, or a Prefect block such as slack-webhook/team."""
+
+    @field_validator("notify", mode="before")
+    @classmethod
+    def _one_address_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
 
 
 class RunSettings(PublishSettings, CleanSettings):
@@ -117,6 +134,7 @@ class RunKeywords(CleanKeywords, total=False):
     require_gain: bool
     force: bool
     keep: int
+    notify: str | Sequence[str]
 
 
 class JobSettings(FlowSettings, RunSettings):

@@ -1,6 +1,9 @@
 """`nnm runs` and `nnm rollback`."""
 
+import os
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from nnm_core.errors import InputError, StoreError
 from nnm_core.outcome import Outcome
@@ -9,7 +12,17 @@ from nnm_core.store.manifest import Manifest
 from nnm_core.store.workspace import workspace
 
 
-def runs(out: Path) -> Outcome:
+@dataclass(frozen=True, kw_only=True)
+class History(Outcome):
+    latest: str | None
+    manifests: list[Manifest]
+
+    def to_json(self) -> dict[str, Any]:
+        runs = [each.model_dump(mode="json") for each in self.manifests]
+        return {"latest": self.latest, "runs": runs, **super().to_json()}
+
+
+def runs(out: Path) -> History:
     folder = existing(out)
     current, manifests = folder.current(), folder.manifests()
     table = [
@@ -19,13 +32,18 @@ def runs(out: Path) -> Outcome:
             "published": f"{each.counts.published:,}",
             "set aside": f"{each.counts.rejected:,}",
             "changed": f"{each.counts.changed:,}",
-            "verdict": each.verdict or "not checked",
+            "verdict": (each.verdict or "not checked") + (", forced" if each.forced else ""),
         }
         for each in manifests
     ]
     unreadable = sorted(set(folder.names()) - {each.run for each in manifests})
     lines = [f"The manifest of {name} is damaged, or of a newer format." for name in unreadable]
-    return Outcome([*lines, f"{folder.latest} is {current.run if current else 'missing'}."], table)
+    name = current.run if current else None
+    if os.path.lexists(folder.latest):
+        lines.append(f"{folder.latest} is {name}.")
+    else:
+        lines.append(f"{folder.latest} is missing. `nnm rollback {out} {name}` restores it.")
+    return History(lines, table, latest=name, manifests=manifests)
 
 
 def rollback(out: Path, run: str | None) -> Outcome:

@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import re
@@ -36,7 +37,7 @@ def imported_by(user, *arguments, status=0):
 def test_every_setting_is_a_flag(command, model, capsys):
     cli.app()([command, "--help"])
     flags = set(re.findall(r"--([a-z-]+)", capsys.readouterr().out))
-    singular = {"models": "model", "methods": "method"}
+    singular = {"models": "model", "methods": "method", "exports": "export"}
     assert {singular.get(name, name).replace("_", "-") for name in model.model_fields} <= flags
 
 
@@ -102,6 +103,28 @@ def test_runs_rollback_and_explain(newcomer):
     assert re.search(r"\(latest\) +luo.*\n.* bag", newcomer("runs", "out").out)
     user, item = newcomer.ratings.loc[0, ["user", "item"]].astype(int)
     assert str(item) in newcomer("explain", "out", "--user", user, "--item", item).out
+
+
+def test_json_is_all_that_standard_output_holds(newcomer):
+    (newcomer.folder / "loud.py").write_text("def f(r):\n    print('noise')\n    return r.rating")
+    options = ("clean", "ratings.csv", "--out", "out", "--no-history", "--json")
+    run = newcomer(*options, "--method", "loud.f", "--model", "baseline")
+    document = json.loads(run.out)
+    assert (document["published"], document["counts"]["published"]) == (True, 3000)
+    assert [row["gain"] for row in document["metrics"]] == [0, 0]
+    assert "noise" in run.err
+    assert json.loads(newcomer("runs", "out", "--json").out)["latest"] == document["run"]
+    refused = newcomer(*options, *QUICK[:3], "--max-changed", "0", status=3)
+    assert "--max-changed allows" in json.loads(refused.out)["error"]
+
+
+def test_a_review_goes_out_and_comes_back(newcomer):
+    newcomer("clean", "ratings.csv", "--out", "out", *QUICK)
+    newcomer("review", "out", "--to", "review.csv", "--top", 5)
+    file = newcomer.folder / "review.csv"
+    file.write_text(file.read_text().replace(',""\n', ",keep\n"))
+    run = newcomer("clean", "ratings.csv", "--out", "out", *QUICK, "--decisions", "review.csv")
+    assert "Decisions applied: 5." in run.out
 
 
 def test_a_guard_exits_with_3(newcomer):

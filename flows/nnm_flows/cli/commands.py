@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 from nnm_core.settings.base import parse
 from nnm_core.settings.commands import JobSettings
 from nnm_core.settings.evaluate import TEST, EvaluateJobSettings, ReproduceSettings
+from nnm_flows import json_output
 from nnm_flows.cli import running
 from nnm_flows.signatures import MAIN, OUT, SOURCE, topic, with_settings
 from nnm_flows.terminal import show
@@ -28,6 +29,15 @@ Out = Annotated[str, Parameter(help=OUT, group=_main)]
 Folder = Annotated[Path, Parameter(help="The output folder of `nnm clean`.")]
 Verbose = Annotated[
     bool, Parameter(help="Show Prefect's log lines.", negative=(), show_default=False, group=_main)
+]
+Json = Annotated[
+    bool,
+    Parameter(
+        help="Print one JSON document, and nothing else.",
+        negative=(),
+        show_default=False,
+        group=_main,
+    ),
 ]
 Port = Annotated[
     int | None,
@@ -52,7 +62,7 @@ def _flag(name: str, field: FieldInfo) -> dict[str, Any]:
     default = field.default
     shown = ", ".join(default) if isinstance(default, list) else str(default)
     flag = Parameter(
-        name=f"--{name[:-1]}" if name in ("models", "methods") else None,
+        name=f"--{name[:-1]}" if name in ("models", "methods", "exports") else None,
         help=" ".join((field.description or "").split()),
         group=_group(topic(name)[1]),
         converter=_as_typed if is_text else None,
@@ -63,7 +73,11 @@ def _flag(name: str, field: FieldInfo) -> dict[str, Any]:
 
 
 @with_settings(JobSettings, _flag)
-def clean(source: Source, /, *, out: Out, verbose: Verbose = False, **flags: Any) -> None:
+def clean(
+    source: Source, /, *, out: Out, json: Json = False, verbose: Verbose = False, **flags: Any
+) -> None:
+    if json:
+        json_output.switch_on()
     running.clean(source, out, parse(JobSettings, flags), verbose)
 
 
@@ -74,9 +88,12 @@ def evaluate(
     *,
     out: Out,
     test: Tests = None,
+    json: Json = False,
     verbose: Verbose = False,
     **flags: Any,
 ) -> None:
+    if json:
+        json_output.switch_on()
     running.evaluate(sources, test, out, parse(EvaluateJobSettings, flags), verbose)
 
 
@@ -120,9 +137,11 @@ def ui(
     launch.ui(port, browser, verbose)
 
 
-def runs(folder: Folder, /) -> None:
+def runs(folder: Folder, /, *, json: Json = False) -> None:
     from nnm_core.store import history
 
+    if json:
+        json_output.switch_on()
     show(history.runs(folder))
 
 
@@ -134,6 +153,18 @@ def rollback(
     from nnm_core.store import history
 
     show(history.rollback(folder, run or None))
+
+
+def review(
+    folder: Folder,
+    /,
+    *,
+    to: Annotated[Path, Parameter(help="The file to write: CSV, or xlsx.")],
+    top: Annotated[int, Parameter(help="How many ratings.")] = 100,
+) -> None:
+    from nnm_core.review.doubtful import review
+
+    show(review(folder, to, top))
 
 
 def explain(

@@ -9,6 +9,7 @@ from types import FrameType
 from cyclopts import App, CycloptsError, Parameter
 
 from nnm_core.errors import NnmError
+from nnm_flows import json_output
 from nnm_flows.text import warn
 
 _COMMANDS = {
@@ -19,6 +20,7 @@ _COMMANDS = {
     "ui": "Open the history of runs in the Prefect UI.",
     "runs": "List the runs of an output folder.",
     "rollback": "Point `latest` at an earlier run.",
+    "review": "Write the most doubtful ratings to a file, for a person to judge.",
     "explain": "Say why a rating was or was not changed, or sum up a user.",
 }
 
@@ -87,8 +89,10 @@ def main() -> int:
             return 128 + (received[0] if received else signal.SIGINT)
         message, status = _failure(error)
         warn(f"Error: {message}")
+        json_output.add({"error": message, "exit_status": status})
         return status
     finally:
+        json_output.finish()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         gc.freeze()  # Spares a full collection at exit.

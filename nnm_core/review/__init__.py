@@ -1,0 +1,1 @@
+"""A person in the loop: the most doubtful ratings go out, and decisions on them come back."""

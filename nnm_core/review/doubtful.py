@@ -1,0 +1,117 @@
+"""`nnm review`: a stored run's most doubtful ratings, for a person to judge."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nnm_core.database import read_table
+from nnm_core.errors import InputError
+from nnm_core.explain.lookup import Row, StoredRun
+from nnm_core.outcome import Outcome
+from nnm_core.ratings import Ratings
+from nnm_core.review import decisions, sheet
+from nnm_core.sources import values
+from nnm_core.spelling import as_text
+from nnm_core.store.history import existing
+from nnm_core.store.keys import row_keys
+
+_OWN_COLUMNS = ("user", "item", "rating", "expected", "published", "score", "reason")
+_RESERVED = {*_OWN_COLUMNS, "key", "decision"}
+
+
+def review(out: Path, to: Path, top: int) -> Outcome:
+    sheet.require_writable(to, top)
+    folder = existing(out)
+    manifest = folder.current()
+    assert manifest
+    run = StoredRun(folder.run(manifest.run), manifest)
+    decided = _decided(run)
+    found = run.query("most_doubtful", top=top + len(decided))
+    rows = [row for row in _described(run, found) if row["key"] not in decided][:top]
+    if not rows:
+        raise InputError(
+            f"Run {manifest.run} ({manifest.method}) doubts no rating that is still undecided. "
+            "The methods auto and bayes score every rating."
+        )
+    sheet.write(rows, to)
+    return Outcome(
+        [
+            f"Wrote the {len(rows):,} most doubtful ratings of run {manifest.run} to {to}.",
+            "Fill in `decision` with keep, accept or a rating, and clean with --decisions.",
+        ]
+    )
+
+
+def _decided(run: StoredRun) -> set[str]:
+    path = run.path / f"state-{decisions.STATE}.parquet"
+    return (
+        set(map(decisions.spelled, read_table(path)["key"].to_pylist())) if path.exists() else set()
+    )
+
+
+def _described(run: StoredRun, found: list[Row]) -> list[Row]:
+    columns, scale = run.manifest.columns, run.manifest.scale
+    roles = {columns.user: "user", columns.item: "item", columns.rating: "rating"}
+    published = _rows(run.path / "ratings.parquet", [each["row"] for each in found])
+    changes = _rows(run.path / "changes.parquet", [each["change"] for each in found])
+    others = [
+        name for name in pq.read_schema(run.path / "ratings.parquet").names if name not in roles
+    ]
+    rows = []
+    for scored, kept, change in zip(found, published, changes, strict=True):
+        source = kept or change | {columns.time: change["timestamp"]}
+        rating = change["original"] if change else kept[columns.rating]
+        expected = scored["expected"]
+        rows.append(
+            {
+                "user": change["user"] if change else kept[columns.user],
+                "item": change["item"] if change else kept[columns.item],
+                "rating": float(rating),
+                "expected": None if expected is None else round(expected, 2),
+                "published": float(kept[columns.rating]) if kept else None,
+                "score": None if scored["score"] is None else round(scored["score"], 3),
+                "reason": change["reason"] if change else _left_alone(run, expected),
+                **{_unreserved(name, others): source.get(name) for name in others},
+            }
+        )
+    if not rows:
+        return []
+    numbers = np.arange(len(rows), dtype=np.int32)
+    users, items, ratings = ([row[name] for row in rows] for name in ("user", "item", "rating"))
+    ids = pa.array(users), pa.array(items)
+    keys = row_keys(Ratings(numbers, numbers, np.array(ratings), None, scale, 0, 0, ids)).tolist()
+    return [
+        row | {"key": decisions.spelled(key), "decision": None}
+        for row, key in zip(rows, keys, strict=True)
+    ]
+
+
+def _left_alone(run: StoredRun, expected: float) -> str:
+    return f"Not changed, though {run.manifest.scale.rounded(np.array(expected)):g} was expected."
+
+
+def _unreserved(name: str, others: Sequence[str]) -> str:
+    if name.strip().lower() not in _RESERVED:
+        return name
+    while name in others:
+        name = f"source_{name}"
+    return name
+
+
+def _rows(path: Path, numbers: list[int | None]) -> list[Row]:
+    """These rows of a file, with every value as text. A row that is not asked for is empty."""
+    wanted = np.array([number for number in numbers if number is not None], np.int64)
+    found: dict[int | None, Row] = {None: {}}
+    start = 0
+    for batch in pq.ParquetFile(path, pre_buffer=False).iter_batches():
+        inside = wanted[(wanted >= start) & (wanted < start + len(batch))]
+        rows = pa.table(batch.take(inside - start))
+        texts = pa.table(
+            [as_text(values.plain(column)) for column in rows.columns], rows.column_names
+        )
+        found |= zip(inside.tolist(), texts.to_pylist(), strict=True)
+        start += len(batch)
+    return [found[number] for number in numbers]
