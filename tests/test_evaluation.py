@@ -80,6 +80,16 @@ def test_test_ratings_reach_training_only_under_the_paper_protocol(protocol, met
         assert train.times.max() < test.times.min()
 
 
+@pytest.mark.parametrize(("engine", "fits"), [("auto", 0), ("surprise", 6)])
+def test_the_engine_applies_to_re_prediction_and_to_the_judges(engine, fits, monkeypatch):
+    seen, fit = [], surprise.SVD.fit
+    monkeypatch.setattr(surprise.SVD, "fit", lambda *args: seen.append(1) or fit(*args))
+    options = {"methods": ["yera:predictor=svd"], "models": ["svd"], "folds": 2}
+    table = nnm.evaluate(demo(1000), engine=engine, **options)
+    assert len(seen) == fits
+    assert set(table["engine"]) == {"surprise" if fits else "compiled"}
+
+
 def test_each_fold_is_cleaned_once_for_all_models():
     sizes = []
 

@@ -11,7 +11,8 @@ from nnm_core.evaluation import cleaning, grid, summaries
 from nnm_core.evaluation.cells import Cell
 from nnm_core.evaluation.table import over_all_folds
 from nnm_core.methods.problem import Problem
-from nnm_core.papers import baldan, comparison, luo, quoted
+from nnm_core.papers import baldan, claims, comparison, luo, quoted
+from nnm_core.predictors.pcc import Pcc
 from nnm_core.ratings import Ratings
 from nnm_core.scale import Scale
 from nnm_core.settings.evaluate import EvaluateSettings, ReproduceSettings
@@ -26,13 +27,13 @@ def load(source):
     return sources.load(source, ReproduceSettings()).arrays()
 
 
-def run(paper, source, folder, models=None):
+def run(paper, source, folder, models=None, **settings):
     """The outcome, the metrics over all folds, and the page."""
     if isinstance(source, pd.DataFrame):
         source.to_csv(folder / "ratings.csv", index=False)
         source = folder / "ratings.csv"
     out = folder / "out"
-    outcome = reproduce.run(paper, str(source), out, ReproduceSettings(models=models))
+    outcome = reproduce.run(paper, str(source), out, ReproduceSettings(models=models, **settings))
     metrics = over_all_folds(pd.read_parquet(out / "metrics.parquet"))
     return outcome, metrics, (out / "report.html").read_text("utf-8")
 
@@ -65,6 +66,13 @@ def test_baldans_gain_is_gone_on_untouched_ratings(slope_one):
     assert outcome.table[1]["printed RMSE"] == "0.7565"
     assert comparison.PRINTED in page
     assert "0.7565" in page
+
+
+def test_which_of_baldans_claims_come_back(slope_one):
+    found = claims.of_baldan(slope_one[0].metrics, "ml-100k")
+    assert "untouched" in found[0].text
+    assert found[0].printed == "+11.6% to +23.0%"
+    assert [claim.came_back for claim in found] == [False, True, True, True, False]
 
 
 # From the paper's Table 6, or else the count for nn raised by the percentage in its Table 7.
@@ -128,6 +136,9 @@ def test_luos_gain_for_pcc_is_larger_on_the_pairs_that_it_covers(ml100k):
     errors = ours.loc["all", "rmse"][["original", "luo"]].tolist()
     assert errors == pytest.approx([1.088, 1.072], abs=0.015)
     assert ours.loc[("all", "luo"), "gain"] == pytest.approx(1.5, abs=0.6)
+    found = claims.of_luo(metrics, luo.count(ml100k.take(~luo.held_out(ml100k, 0))), "ml-100k")
+    assert [claim.printed for claim in found] == ["+5.3%", "+2.4%", "", "", "5,265 and 216"]
+    assert [found[n].came_back for n in (0, 2, 3, 4)] == [True, None, None, True]
     assert 4 <= ours.loc[("covered", "luo"), "gain"] <= 6
 
 
@@ -152,6 +163,23 @@ def test_luo_without_the_extra_on_another_source(tmp_path, monkeypatch):
     charts = {path.name: path.read_text("utf-8") for path in (tmp_path / "out").glob("*.svg")}
     assert {"cleaned-too" in name for name in charts} == {True, False}
     assert all(("overstate" in svg) == ("cleaned-too" in name) for name, svg in charts.items())
+
+
+def test_pcc_is_fitted_once_in_each_cell(tmp_path, monkeypatch):
+    fits, fit = [], Pcc.fit
+    monkeypatch.setattr(Pcc, "fit", lambda pcc, train: fits.append(1) or fit(pcc, train))
+    _, metrics, _ = run("luo2023", demo(), tmp_path, ["pcc"])
+    assert len(fits) == metrics.groupby(["protocol", "scheme"]).ngroups == 8
+    assert metrics.query("scheme == 'luo' and pairs == 'all'")["rmse"].nunique() > 2
+
+
+def test_surprise_fits_the_models_when_it_is_asked_to(tmp_path):
+    ours, theirs = (
+        run("luo2023", demo(), tmp_path, ["mf"], engine=engine)[1]
+        for engine in ("auto", "surprise")
+    )
+    assert (set(ours["engine"]), set(theirs["engine"])) == ({"compiled"}, {"surprise"})
+    np.testing.assert_allclose(ours["rmse"], theirs["rmse"], rtol=1e-6)
 
 
 def test_an_interrupted_run_resumes(tmp_path, monkeypatch):

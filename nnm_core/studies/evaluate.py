@@ -80,7 +80,9 @@ def report(
     noted = {name: _noted(table, comparison.metrics) for name, table in vars(comparison).items()}
     for name, table in noted.items():
         _inert(table).to_csv(folder.staged / f"{name}.csv", index=False)
-    (folder.staged / "table.tex").write_text(latex.document(comparison.metrics), "ascii")
+    (folder.staged / "table.tex").write_text(
+        latex.document(comparison.metrics, comparison.tests), "ascii"
+    )
     page.write(folder.staged, tables[0].name, design.settings, **vars(comparison))
 
     pooled = over_all_folds(comparison.metrics)

@@ -22,12 +22,13 @@ _FRAME = r"""% Compile this file by itself, or \input it into a paper.
 TABLES
 \nnmend
 """
-_MOST_COLUMNS, _MOST_ROWS = 7, 40
+# What fits on a page, in characters and lines, and the room that a figure and a gap take.
+_PAGE_WIDTH, _MOST_ROWS, _FIGURE, _GAP = 120, 40, 7, 3
 _MARKS = {"helped": r"\rlap{$^{+}$}", "hurt": r"\rlap{$^{-}$}", "unclear": ""}
 _KEY = "The best is bold; $+$ and $-$ mark a gain or a loss against none at the 95\\% level."
 
 
-def document(metrics: pd.DataFrame) -> str:
+def document(metrics: pd.DataFrame, tests: pd.DataFrame) -> str:
     """Methods against models. With several sources, methods against sources for each model."""
     pooled = over_all_folds(metrics)
     across, by = ("source", ["variant", "model"]) if "source" in pooled else ("model", ["variant"])
@@ -38,7 +39,8 @@ def document(metrics: pd.DataFrame) -> str:
             [title(first["metric"]), *where.values(), f"protocol {first['protocol']}"]
         )
         tested = OVERSTATED if first["protocol"] == "paper" else "Test ratings were left untouched."
-        tables += _tables(_cells(rows, across), f"{escape(about)}. {tested} {_KEY}")
+        friedman = _friedman(tests, where) if across == "source" else ""
+        tables += _tables(_cells(rows, across), f"{escape(about)}. {tested} {_KEY}{friedman}")
     return _FRAME.replace("TABLES", "\n".join(tables))
 
 
@@ -52,6 +54,12 @@ def escape(text: str) -> str:
 def _symbol(character: str) -> str:
     # Only the typewriter font has all of ASCII.
     return "\\" + character if character in "#$%&_{}" else rf"\texttt{{\char{ord(character)}}}"
+
+
+def _friedman(tests: pd.DataFrame, where: dict[str, str]) -> str:
+    wanted = pd.Series(where | {"over": "sources", "test": "friedman"})
+    found = tests["p"][(tests[wanted.index] == wanted).all(axis=1)]
+    return "".join(f" Friedman's test over the sources gives $p$ = {p:.2g}." for p in found)
 
 
 def _cells(rows: pd.DataFrame, across: str) -> pd.DataFrame:
@@ -68,9 +76,12 @@ def _cells(rows: pd.DataFrame, across: str) -> pd.DataFrame:
 
 
 def _tables(cells: pd.DataFrame, caption: str) -> Iterator[str]:
+    """As many tables as it takes to stay within the page."""
+    widths = pd.Series([max(len(name), _FIGURE) + _GAP for name in cells.columns])
+    room = max(_PAGE_WIDTH - max(map(len, cells.index)), _PAGE_WIDTH // 3)
     for top in range(0, len(cells), _MOST_ROWS):
-        for left in range(0, cells.shape[1], _MOST_COLUMNS):
-            part = cells.iloc[top : top + _MOST_ROWS, left : left + _MOST_COLUMNS]
+        for _, columns in widths.groupby(widths.cumsum() // room):
+            part = cells.iloc[top : top + _MOST_ROWS, columns.index]
             heading = " & ".join(["Method", *map(escape, part.columns)])
             body = (" & ".join([escape(name), *row]) + r" \\" for name, *row in part.itertuples())
             yield "\n".join(

@@ -125,9 +125,11 @@ def _listed(sources: Sources) -> list[Source]:
 
 
 def _short_names(names: list[str]) -> list[str]:
-    """Without the folders that all share, and numbered where two are alike."""
+    """Without the folders that all share; by its folder where each has one; numbered if alike."""
     paths = [name.rstrip("/").split("/") for name in names]
     while all(len(path) > 1 and path[0] == paths[0][0] for path in paths):
         paths = [path[1:] for path in paths]
-    short = ["/".join(path) for path in paths]
+    folders = {path[0] for path in paths if len(path) > 1 and path[0].strip(".~")}
+    is_one_each = len(folders) == len(paths) and ":" not in "".join(folders)
+    short = [path[0] if is_one_each else "/".join(path) for path in paths]
     return [f"{name} {n}" if short.count(name) > 1 else name for n, name in enumerate(short, 1)]
