@@ -1,13 +1,12 @@
--- The highest scores above zero, each with any change to its rating.
+-- The highest scores above zero, each with any change to its rating. They are ranked without their
+-- ids, which are then read for these few rows only.
 WITH highest AS (
     SELECT "user", item, expected, score, "row"
     FROM scores
-    WHERE score > 0
-    ORDER BY score DESC, "row"
-    LIMIT $most
+    WHERE "row" IN (SELECT "row" FROM scores WHERE score > 0 ORDER BY score DESC, "row" LIMIT $most)
 )
 
 SELECT highest.*, original, corrected, reason
 FROM highest
 LEFT JOIN changes USING ("user", item)
-ORDER BY score DESC, highest."row"
+ORDER BY highest.score DESC, highest."row"

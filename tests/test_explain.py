@@ -1,5 +1,8 @@
+import json
 import re
+import shutil
 import uuid
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +13,9 @@ import pytest
 from nnm_core.errors import InputError, StoreError
 from nnm_core.explain import answers as explain
 from nnm_core.pipeline import order
+from nnm_core.review.doubtful import review
 from nnm_core.settings.commands import JobSettings
+from tests.pages import generated
 
 DAY = 86400
 START = 1_600_041_600  # 2020-09-14, midnight UTC.
@@ -53,16 +58,16 @@ def test_a_change_comes_with_both_profiles_and_the_rule(publish):
     assert "User 2 rated item 3 as 1. It was changed to 4." in text
     assert "User 2: 6 ratings; 17% low, 0% medium, 83% high. Class: high." in text
     assert "Item 3: 7 ratings; 14% low, 0% medium, 86% high. Class: high." in text
-    assert "low if it is below 3, and high if at least 4" in text
+    assert "below 3 are low, and those from 4 are high" in text
     assert "This rating is low." in text
 
 
 def test_each_way_of_not_being_a_candidate(publish):
     out = publish(fans(), method="yera", predictor="baseline")
-    assert "it is high, like the user and the item" in said(out, 1, 1)
-    assert "the user's class (low) is not the item's (high)" in said(out, 7, 1)
-    assert "the user has no class" in said(out, 8, 1)
-    assert "at most 2, and high if above 4" in said(out, 1, 1)
+    assert "It is high, as this user's and this item's ratings tend to be" in said(out, 1, 1)
+    assert "tend to be low and this item's high" in said(out, 7, 1)
+    assert "This user's ratings do not clearly tend" in said(out, 8, 1)
+    assert "up to 2 are low, and those above 4 are high" in said(out, 1, 1)
 
 
 def test_a_candidate_near_its_prediction_stays(publish):
@@ -108,6 +113,82 @@ def test_a_user_is_summed_up(publish):
     assert "No rating was changed." in said(publish(fans(), method="bag"), 1)
 
 
+def test_an_item_alone_and_the_whole_run(publish):
+    out = publish(generated(), method="luo")
+    changes = pd.read_parquet(out / "latest/changes.parquet", partitioning=None)
+    item = changes.item.mode()[0]
+    own, answer = changes[changes.item == item], explain.run(out, item=str(item))
+    up = (own.corrected > own.original).sum()
+    assert f"Raised: {up}, lowered: {len(own) - up}, removed: 0" in answer.lines[1]
+    assert {row["user"] for row in answer.to_json()["changes"]} == set(own.user.astype(str))
+    assert list(answer.table[0]) == ["user", "original", "corrected", "reason"]
+
+    largest, everything = explain.run(out), explain.run(out, everything=True)
+    assert largest.table == everything.table[:20]
+    assert "--all" in largest.lines[1]
+    changes["move"] = (changes.corrected - changes.original).abs()
+    assert [(row["user"], row["item"]) for row in everything.table] == [
+        (str(row.user), str(row.item))
+        for row in changes.sort_values("move", ascending=False, kind="stable").itertuples()
+    ]
+
+
+def test_json_has_the_facts(publish):
+    out = publish(fans(), method="bag")
+    changed, kept = (
+        json.loads(json.dumps(explain.run(out, "2", item).to_json(), allow_nan=False))
+        for item in "34"
+    )
+    facts = ("user", "item", "rating", "published", "changed")
+    assert [changed[name] for name in facts] == ["2", "3", 1, 4, True]
+    assert [kept[name] for name in facts] == ["2", "4", 5, 5, False]
+    assert changed["profiles"]["item"]["ratings"] == 7
+
+
+def test_protected_and_reviewed_ratings(publish, tmp_path):
+    out = publish(fans().assign(row=1, Reason="x"), method="bag", protect="item = 3")
+    assert "It meets the --protect condition" in said(out, 2, 3)
+    assert "It is high" in said(out, 2, 4)
+    review(publish(fans(), method="bag"), tmp_path / "kept.csv", 1)
+    answers = pd.read_csv(tmp_path / "kept.csv").assign(decision="keep")
+    answers.to_csv(tmp_path / "kept.csv", index=False)
+    publish(fans(), method="bag", decisions=str(tmp_path / "kept.csv"))
+    assert "A reviewer decided to keep it." in said(out, 2, 3)
+
+
+def test_older_runs_and_copies(publish, tmp_path):
+    publish(fans(), method="bag")
+    out = publish(fans(), method="none")
+    old, new = sorted((out / "runs").iterdir())
+    unzipped = shutil.make_archive(tmp_path / "out", "zip", out)
+    shutil.unpack_archive(unzipped, tmp_path / "unzipped")
+    shutil.copytree(old, tmp_path / "alone")
+
+    def answering(path, run=None):
+        return explain.run(path, "2", "3", run).to_json()["run"]
+
+    for path in (
+        out,
+        out / "latest",
+        tmp_path / "unzipped",
+        shutil.copytree(out, tmp_path / "copy"),
+    ):
+        assert answering(path) == new.name
+        assert answering(path, "1") == answering(path, old.name) == old.name
+    assert answering(old) == answering(tmp_path / "alone") == old.name
+    assert "changed to 4" in said(tmp_path / "alone", 2, 3)
+    for path in (out, tmp_path / "alone"):
+        with pytest.raises(InputError, match=old.name):
+            answering(path, "9")
+
+
+def test_a_folder_of_format_1():
+    out = Path(__file__).parent / "stored/format-1/out"
+    changes = pd.read_parquet(out / "latest/changes.parquet")
+    assert len(explain.run(out, everything=True).table) == len(changes)
+    assert changes.reason[0] in said(out, changes.user[0], changes.item[0])
+
+
 def test_open_sequences_steps_and_late_ratings(publish):
     settings = {"method": "luo", "mode": "seq", "period": "1d", "as_of": "2020-09-19"}
     out = publish(fans(), **settings)
@@ -115,14 +196,14 @@ def test_open_sequences_steps_and_late_ratings(publish):
     assert "sequence, 5, was still open. A run from 2020-09-20T00:00:00 UTC" in said(out, 1, 6)
     publish(fans().to_csv(index=False) + f"7,4,1,{START + DAY}\n", **settings)
     assert "arrived after the step for its sequence, 1," in said(out, 7, 4)
-    assert "not a candidate at any step" in said(out, 7, 2)
+    assert "At no step" in said(out, 7, 2)
 
 
 def test_the_warm_up_with_dates_as_text(publish):
     frame = fans().assign(timestamp=lambda f: pd.to_datetime(f.timestamp, unit="s"))
     out = publish(frame, method="luo", mode="seq-p", period="1d", warmup=4, last=2)
     assert "sequence, 2, is part of the warm-up" in said(out, 2, 3)
-    assert "not a candidate at any step" in said(out, 2, 4)
+    assert "At no step" in said(out, 2, 4)
 
 
 def test_rows_set_aside_are_found_by_column(publish):

@@ -1,4 +1,4 @@
-"""The rules that a stored run followed, read from its manifest and put into words."""
+"""The rules that a stored run followed, as its manifest has them."""
 
 from typing import Any
 
@@ -6,6 +6,9 @@ from nnm_core.methods.classes import Rule
 from nnm_core.settings.method import MethodSettings
 from nnm_core.settings.names import split
 from nnm_core.store.manifest import Manifest
+
+# A rating that arrives late may be older than sequence 0.
+_NO_LIMIT = -(2**60)
 
 
 def options(manifest: Manifest) -> dict[str, Any]:
@@ -19,13 +22,14 @@ def method_settings(manifest: Manifest) -> MethodSettings:
     return MethodSettings.model_construct(**options(manifest))
 
 
-def class_rule(manifest: Manifest) -> tuple[Rule, str]:
-    rule = Rule.of(method_settings(manifest), manifest.scale)
-    low = "at most" if rule.medium_from > rule.lower else "below"
-    high = "above" if rule.high_from > rule.upper else "at least"
-    lead = "more than" if rule.margin else "at least as many as"
-    rival = "the other two together" if rule.against_both else "each of the other two"
-    return rule, (
-        f"A rating is low if it is {low} {rule.lower:g}, and high if {high} {rule.upper:g}. "
-        f"A user or an item has the class whose ratings number {lead} {rival}."
-    )
+def class_rule(manifest: Manifest) -> Rule:
+    return Rule.of(method_settings(manifest), manifest.scale)
+
+
+def examined_sequences(manifest: Manifest) -> range:
+    """Those that some step of a time-aware run has covered."""
+    settings, position = method_settings(manifest), manifest.position
+    if position is None or position.last_step is None:
+        return range(0)
+    first = settings.warmup - settings.last + 1 if settings.mode == "seq-p" else _NO_LIMIT
+    return range(first, position.last_step + 1)

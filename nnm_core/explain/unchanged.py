@@ -4,17 +4,21 @@ import numpy as np
 import pyarrow as pa
 
 from nnm_core.explain.lookup import Row, StoredRun
-from nnm_core.explain.rules import class_rule, method_settings
+from nnm_core.explain.rules import examined_sequences, method_settings
 from nnm_core.methods.batch import method_named
-from nnm_core.methods.classes import NAMES
 from nnm_core.methods.protocol import UnchangedRating
-from nnm_core.store.manifest import Manifest
 
-BY_CLASS = ("yera", "luo", "bag")
+_EXEMPT = {
+    1: "It meets the --protect condition, so no method may change it.",
+    2: "A reviewer decided to keep it.",
+}
 
 
-def why(run: StoredRun, rating: pa.Table, expected: float | None, user: Row, item: Row) -> str:
+def why(run: StoredRun, rating: pa.Table, scored: Row, user: Row, item: Row) -> str:
     manifest, value = run.manifest, rating["rating"][0].as_py()
+    if exemption := run.exemption(scored["row"]):
+        return _EXEMPT[exemption]
+    expected = scored["expected"]
     if expected is None and manifest.position and (unreached := _unreached(run, rating)):
         return unreached
     if manifest.choice and not manifest.counts.changed:
@@ -22,11 +26,6 @@ def why(run: StoredRun, rating: pa.Table, expected: float | None, user: Row, ite
     settings = method_settings(manifest)
     facts = UnchangedRating(value, expected, user["class"], item["class"], manifest.scale, settings)
     return method_named(settings.method).why_unchanged(facts)
-
-
-def rating_class(manifest: Manifest, value: float) -> str:
-    rule, _ = class_rule(manifest)
-    return NAMES[(value >= rule.medium_from) + (value >= rule.high_from)]
 
 
 def _unreached(run: StoredRun, rating: pa.Table) -> str | None:
@@ -38,7 +37,7 @@ def _unreached(run: StoredRun, rating: pa.Table) -> str | None:
     if last_step is not None and sequence <= last_step:
         if run.is_waiting(rating, seconds, last_step):
             return f"It arrived after the step for its sequence, {sequence}, and awaits the next."
-        if settings.mode != "seq-p" or sequence > settings.warmup - settings.last:
+        if sequence in examined_sequences(run.manifest):
             return None
     if sequence < settings.warmup:
         return f"Its sequence, {sequence}, is part of the warm-up, and no step has covered it."

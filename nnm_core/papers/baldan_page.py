@@ -1,8 +1,10 @@
 """Baldán's Tables 6 to 9 and Figures 4 to 9, beside our measurements."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
-from nnm_core.papers import baldan, comparison, quoted
+from nnm_core.papers import baldan, claims, claims_page, comparison, quoted
 from nnm_core.papers.comparison import CHARTED, CLEANED, PRINTED, UNTOUCHED, side_by_side, span
 from nnm_core.ratings import Ratings
 from nnm_core.report import charts
@@ -15,7 +17,8 @@ _CITATION = (
 )
 _GROUPS = {
     "Errors": ("rmse", "mae", "gain"),
-    "Ranking": ("ndcg", "precision", "recall", "f1"),
+    "NDCG and F1": ("ndcg", "f1"),
+    "Precision and recall": ("precision", "recall"),
     "Changed ratings and time": ("changed", "seconds"),
 }
 _SET_UP = (
@@ -38,7 +41,9 @@ _SEQK = (
 )
 
 
-def describe(name: str, ratings: Ratings, metrics: pd.DataFrame) -> comparison.Reproduction:
+def describe(
+    name: str, ratings: Ratings, metrics: pd.DataFrame, left_out: Sequence[str] = ()
+) -> comparison.Reproduction:
     dataset = quoted.recognise(ratings)
     index = ["model", "scheme"]
     ours = comparison.measured(metrics, index)
@@ -48,28 +53,31 @@ def describe(name: str, ratings: Ratings, metrics: pd.DataFrame) -> comparison.R
     if len(columns[PRINTED]):
         results.insert(0, _SEQK)
     set_up = _SET_UP + _NORMAL if "normal" in set(metrics["model"]) else _SET_UP
+    claimed = claims.of_baldan(metrics, dataset)
     sections = [
-        Section("", [set_up, _PROTOCOL, Caveat(comparison.CAVEAT)]),
-        Section("Gain against no cleaning", list(gains.values())),
+        claims_page.section(claimed, left_out),
+        Section("How we measured", [set_up, _PROTOCOL, Caveat(comparison.CAVEAT)]),
+        Section("Gain against no cleaning", [gains[UNTOUCHED], gains[CLEANED]]),
         Section("Errors, time and changed ratings (Figures 4 to 9)", _figures(ours)),
         Section("How much seq improves on nn (Tables 7 and 9)", _improvements(ours, dataset)),
         Section("All results (Tables 6 and 8)", results),
         Section("Source of the printed figures", [_CITATION]),
     ]
     subtitle = comparison.subtitle(name, ratings, has_printed=bool(len(columns[PRINTED])))
-    page = Page("Reproducing Baldán et al. 2024", _lead(ours), sections, subtitle)
+    lead = f"{_lead(ours[UNTOUCHED])} {claims_page.score(claimed)}"
+    page = Page("Reproducing Baldán et al. 2024", lead, sections, subtitle)
     return comparison.Reproduction(metrics, page, comparison.summary(columns), gains[UNTOUCHED])
 
 
-def _lead(ours: dict[str, pd.DataFrame]) -> str:
-    cleaned, untouched = (ours[o].drop("no", level="scheme") for o in (CLEANED, UNTOUCHED))
-    helped, hurt = (untouched[untouched["verdict"] == verdict] for verdict in ("helped", "hurt"))
-    models = ", ".join(helped.index.unique("model"))
+def _lead(untouched: pd.DataFrame) -> str:
+    cases, aside = untouched.drop("no", level="scheme"), ""
+    if "normal" in cases.index and len(cases.index.unique("model")) > 1:
+        cases, aside = cases.drop("normal", level="model"), ", the random model normal aside"
+    helped, hurt = (cases[cases["verdict"] == verdict] for verdict in ("helped", "hurt"))
+    models = f" ({', '.join(helped.index.unique('model'))})" if len(helped) else ""
     return (
-        f"With the test ratings cleaned too, which overstates it, the gain in RMSE is "
-        f"{span(cleaned['gain'])}. On untouched test ratings it is {span(untouched['gain'])}: "
-        f"of {len(untouched)} cases, cleaning hurt in {len(hurt)} and helped in {len(helped)}"
-        + (f" ({models})." if models else ".")
+        f"On untouched test ratings, the gain in RMSE is {span(cases['gain'])}{aside}: of "
+        f"{len(cases)} cases, cleaning hurt in {len(hurt)} and helped in {len(helped)}{models}."
     )
 
 
@@ -81,8 +89,8 @@ def _figures(ours: dict[str, pd.DataFrame]) -> list[Chart]:
         return charts.bars(frame, list(values.index), values.to_dict("list"), measure == "seconds")
 
     return [
-        bars("rmse", "RMSE", CLEANED),
         bars("rmse", "RMSE", UNTOUCHED),
+        bars("rmse", "RMSE", CLEANED),
         bars("seconds", "Seconds", CLEANED),
         bars("changed", "Changed ratings", CLEANED),
     ]

@@ -1,10 +1,12 @@
 """Luo's Figures 2 to 10 and Table 7, beside our measurements."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from nnm_core.evaluation.table import over_all_folds
 from nnm_core.methods.classes import NAMES
-from nnm_core.papers import comparison, luo, quoted
+from nnm_core.papers import claims, claims_page, comparison, luo, quoted
 from nnm_core.papers.comparison import CHARTED, CLEANED, PRINTED, UNTOUCHED, side_by_side, span
 from nnm_core.ratings import Ratings
 from nnm_core.report import charts
@@ -38,9 +40,11 @@ _COVERAGE = (
 
 
 def describe(
-    name: str, ratings: Ratings, metrics: pd.DataFrame, seed: int
+    name: str, ratings: Ratings, metrics: pd.DataFrame, seed: int, left_out: Sequence[str] = ()
 ) -> comparison.Reproduction:
     dataset = quoted.recognise(ratings)
+    counts = luo.count(ratings.take(~luo.held_out(ratings, seed)))
+    claimed = claims.of_luo(metrics, counts, dataset)
     index, by_neighbours = ["model", "scheme"], metrics["neighbours"].notna()
     printed = quoted.printed("luo2023-results", dataset).set_index(index)
     learning = {PRINTED: printed, **comparison.measured(metrics[~by_neighbours], index)}
@@ -51,15 +55,17 @@ def describe(
     set_up = f"Users with {luo.LEAST_RATINGS} or more ratings; {split}, 80/20. {_PROTOCOL}"
     table_7 = [] if by_neighbours.all() else [side_by_side("", learning, (*_MEASURES, "gain"))]
     sections = [
-        Section("", [set_up, Caveat(comparison.CAVEAT)]),
-        Section("Gain against no cleaning, on all test pairs", list(gains.values())),
-        Section("Classes and corrections (Figures 2 to 4)", _counts(ratings, seed, dataset)),
+        claims_page.section(claimed, left_out),
+        Section("How we measured", [set_up, Caveat(comparison.CAVEAT)]),
+        Section("Gain against no cleaning, on all test pairs", [gains[UNTOUCHED], gains[CLEANED]]),
+        Section("Classes and corrections (Figures 2 to 4)", _counts(ratings, counts, dataset)),
         Section("Learning models (Table 7)", table_7),
         *(_neighbours(metrics[by_neighbours], dataset) if by_neighbours.any() else ()),
         Section("Source of the printed figures", [_CITATION]),
     ]
     subtitle = comparison.subtitle(name, ratings, has_printed=bool(len(printed)))
-    page = Page("Reproducing Luo et al. 2023", _lead(metrics), sections, subtitle)
+    lead = f"{_lead(metrics)} {claims_page.score(claimed)}"
+    page = Page("Reproducing Luo et al. 2023", lead, sections, subtitle)
     main = {origin: frame.query("scheme in ('original', 'luo')") for origin, frame in ours.items()}
     summary = comparison.summary({PRINTED: printed, **main})
     return comparison.Reproduction(metrics, page, summary, gains[UNTOUCHED])
@@ -77,10 +83,9 @@ def _lead(metrics: pd.DataFrame) -> str:
     )
 
 
-def _counts(ratings: Ratings, seed: int, dataset: str | None) -> list[Block]:
+def _counts(ratings: Ratings, train: pd.DataFrame, dataset: str | None) -> list[Block]:
     printed = quoted.printed("luo2023-counts", dataset).set_index("counted")
-    train = luo.count(ratings.take(~luo.held_out(ratings, seed)))
-    columns = {PRINTED: printed, CLEANED: luo.count(ratings), UNTOUCHED: train}
+    columns = {PRINTED: printed, UNTOUCHED: train, CLEANED: luo.count(ratings)}
     series = {"ours, training ratings": train, "printed": printed}
     bars = [
         charts.bars(
@@ -128,7 +133,8 @@ def _mean_improvements(results: pd.DataFrame) -> pd.DataFrame:
 def _curves(ours: dict[str, pd.DataFrame], pairs: str) -> list[Chart]:
     curves = []
     for measure in _MEASURES:
-        for origin, (which, caveat) in CHARTED.items():
+        for origin in ours:
+            which, caveat = CHARTED[origin]
             values, label = ours[origin].loc[pairs, measure].unstack(sort=False), measure.upper()
             frame = Frame(f"{label} on {_PAIRS[pairs]}, {which}", "Neighbours", label, caveat)
             curves.append(charts.lines(frame, values.index.tolist(), values.to_dict("list")))

@@ -54,7 +54,7 @@ def publish(cleaned: Cleaned, output: Output) -> Run:
         files=sorted([*written, tallies.NAME, run_page.NAME, manifest.NAME]),
     )
     tallies.write(staged, described, cleaned.table.core, findings.changes.rows)
-    run_page.write(staged, described, folder.manifests())
+    run_page.write(staged, described, folder)
     described.write(staged)
     folder.publish(staged, output.scratch)
     folder.prune(settings.keep, output.scratch)

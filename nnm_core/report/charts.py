@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import cycle
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from nnm_core.report import vega
 from nnm_core.report.rendering import figure, short
@@ -18,7 +18,7 @@ GREY = "#97a1ad"
 HEIGHT = 200
 #: Every datum has a `tip`, for the pointer and for screen readers.
 TIPS = {"tooltip": {"field": "tip"}, "description": {"field": "tip"}}
-_LETTER_WIDTH, _ROW_HEIGHT, _IMAGE_WIDTH, _IMAGE_LINE = 7, 20, 520, 90
+_LETTER_WIDTH, _ROW_HEIGHT, _IMAGE_WIDTH, _IMAGE_LINE = 7, 18, 520, 90
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,14 @@ class Frame:
         return f"{label(series)}, {label(place)}: {number}{self.unit}"
 
     def value_axis(self, title: str) -> Spec:
-        labels = f"(abs(datum.value) < 1e4 ? datum.label : format(datum.value, '~s'))+'{self.unit}'"
+        labels = f"(abs(datum.value) < 1e3 ? datum.label : format(datum.value, '~s'))+'{self.unit}'"
         return {"title": title or None, "tickCount": 5, "labelExpr": labels}
 
 
 @dataclass(frozen=True)
 class Chart:
+    template: ClassVar = "chart.html"
+
     frame: Frame
     #: Without the title, legend and caveat: a page sets those as text, which can wrap.
     spec: Spec
@@ -83,7 +85,12 @@ def number(name: str, axis: Spec | None = None, **scale: object) -> Spec:
 def category(name: str, domain: Sequence[str], title: str = "") -> Spec:
     """The encoding of a field that holds labels, which slant where they would collide."""
     needed = _LETTER_WIDTH * len(domain) * max(map(len, domain), default=0)
-    axis = {"title": title or None, "labelAngle": {"expr": f"width < {needed} ? -45 : 0"}}
+    axis = {
+        "title": title or None,
+        "labelAngle": {"expr": f"width < {needed} ? -45 : 0"},
+        "labelAlign": {"expr": f"width < {needed} ? 'right' : 'center'"},
+        "labelBaseline": "top",
+    }
     return {"field": name, "type": "nominal", "scale": {"domain": list(domain)}, "axis": axis}
 
 
@@ -96,6 +103,10 @@ def layer(mark: Spec, values: Sequence[Spec], **encoding: object) -> Spec:
     return {"data": {"values": values}, "mark": mark, "encoding": encoding}
 
 
+def layered(layers: Sequence[Spec], height: float) -> Spec:
+    return {"layer": [each for each in layers if each["data"]["values"]], "height": height}
+
+
 def bars(frame: Frame, categories: Sequence[str], series: Series, log: bool = False) -> Chart:
     """A group of bars for each category. A logarithmic axis has no zero, so it gets dots."""
     legend, labels = frame.legend(series), [label(name) for name in categories]
@@ -104,7 +115,11 @@ def bars(frame: Frame, categories: Sequence[str], series: Series, log: bool = Fa
         [point for point in _points(frame, labels, series) if point["y"] > 0 or not log],
         x=category("x", labels, frame.x_label),
         xOffset={"field": "series", "scale": {"domain": list(legend)}},
-        y=number("y", frame.value_axis(frame.y_label), type="log" if log else "linear"),
+        y=number(
+            "y",
+            frame.value_axis(frame.y_label) | {"grid": not log},
+            type="log" if log else "linear",
+        ),
         **coloured(legend) | TIPS,
     )
     return Chart(frame, spec | {"height": HEIGHT}, legend)
@@ -157,8 +172,7 @@ def dots(frame: Frame, categories: Sequence[str], series: Mapping[str, Sequence[
         layer({"type": "text", "align": "left", "x": 0, "fontWeight": 600}, headings, **text),
         layer({"type": "text", "align": "left", "x": "width", "dx": 12}, notes, **text),
     ]
-    drawn = [each for each in layers if each["data"]["values"]]
-    return Chart(frame, {"layer": drawn, "height": rows * _ROW_HEIGHT}, legend)
+    return Chart(frame, layered(layers, rows * _ROW_HEIGHT), legend)
 
 
 def _points(frame: Frame, places: Sequence[object], series: Series) -> list[Spec]:

@@ -1,5 +1,6 @@
 """report.html for `nnm evaluate`, and its charts as files."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,21 @@ import pandas as pd
 from nnm_core.evaluation.cells import UNPLANTED
 from nnm_core.evaluation.summaries import DETECTION
 from nnm_core.evaluation.table import over_all_folds
-from nnm_core.evaluation.verdicts import overall
+from nnm_core.report import evaluation_lead
 from nnm_core.report.charts import Dot, Frame, bars, dots
-from nnm_core.report.page import Block, Caveat, Page, Section, TextTable
-from nnm_core.report.picture import caveat, colours, gains, interval, is_control, percent
+from nnm_core.report.page import Block, Caveat, Page, Section
+from nnm_core.report.picture import (
+    caveat,
+    colours,
+    gains,
+    interval,
+    is_control,
+    metric_name,
+    metric_title,
+    percent,
+)
 from nnm_core.report.rendering import figure, file_name, short
+from nnm_core.report.tables import TextTable
 from nnm_core.settings.commands import FlowSettings, MachineSettings
 from nnm_core.settings.evaluate import EvaluateSettings
 from nnm_core.settings.method import MethodOptions
@@ -21,61 +32,72 @@ _PROTOCOLS = {
     "kfold": "{folds} folds. Only the training ratings were cleaned.",
     "holdout": "A random {test_share:.0%} of the ratings was held out untouched.",
     "temporal": "The newest {test_share:.0%} of the ratings was held out untouched.",
-    "rolling": "Tested on each of the last three tenths of time.",
-    "given": "Tested on the ratings that you gave.",
+    "rolling": "The models were trained up to the 70th, 80th and 90th percentile of time, and "
+    "tested each time on the tenth that follows, untouched.",
+    "given": "The models were tested on the ratings that you gave, untouched.",
     "paper": "{folds} folds, split after cleaning.",
 }
-_OUTCOMES = {"helped": "helped", "hurt": "hurt", "unclear": "made no clear difference"}
-_MEASURES = ("RMSE", "MAE", "Precision", "Recall", "F1", "NDCG")
+_MEASURES = {
+    "Error": {"rmse": "RMSE", "mae": "MAE"},
+    "Ranking the test ratings": {
+        "precision": "Precision",
+        "recall": "Recall",
+        "f1": "F1",
+        "ndcg": "NDCG",
+    },
+}
 _DETECTION = dict(zip(DETECTION, ("Precision", "Recall", "Average precision"), strict=True))
+# The settings that mean something only under some protocols.
+_OF_PROTOCOLS = {"folds": ("kfold", "paper"), "test_share": ("holdout", "temporal")}
 
 
 def write(
-    folder: Path, source_name: str, settings: EvaluateSettings, metrics: pd.DataFrame
+    folder: Path,
+    source_name: str,
+    settings: EvaluateSettings,
+    metrics: pd.DataFrame,
+    more: Sequence[Section] = (),
 ) -> None:
+    """The `more` sections follow the table of all metrics."""
     pooled, warning = over_all_folds(metrics), caveat(metrics)
-    shown = settings.model_dump(
-        mode="json", exclude={*MachineSettings.model_fields, *FlowSettings.model_fields}
-    )
-    of_methods = {name: shown[name] for name in MethodOptions.model_fields}
-    own = {"source": source_name} | {name: shown[name] for name in shown if name not in of_methods}
     how = (
-        f"{_PROTOCOLS[settings.protocol].format(**shown)} Gains are against none, with "
-        "intervals paired over users. A method helped if it clearly helped some model and hurt no "
-        f"other. Test ratings with an unseen user or item: {pooled['unseen'].iloc[0]:.1%}."
+        f"{_PROTOCOLS[settings.protocol].format(**dict(settings))} A gain is against no cleaning, "
+        "and it is clear when its interval, which is paired over users, leaves out zero. Test "
+        f"ratings with an unseen user or item: {pooled['unseen'].iloc[0]:.1%}."
     )
     warnings = [Caveat(warning)] if warning else []
     compared = [gains(pooled)] if (pooled["method"] != "none").any() else []
     sections = [
         Section("", [*warnings, *compared, how, *_controls(settings)]),
         Section("All metrics", [*warnings, *_all_metrics(pooled)]),
+        Section("Returning users", _returning(pooled) if compared else []),
+        *more,
         Section("From fold to fold", _folds(metrics) if compared else []),
         Section("Planted noise", _planted(pooled, settings) if settings.plant else []),
-        Section("Settings", [TextTable.of_settings(part) for part in (own, of_methods)]),
+        Section("Settings", settings_tables(source_name, settings)),
     ]
-    subtitle = f"Protocol {settings.protocol} · seed {settings.seed}"
-    page = Page(f"Cleaning methods on {file_name(source_name)}", _lead(pooled), sections, subtitle)
+    seeds = ", ".join(map(str, settings.seeds or [settings.seed]))
+    subtitle = f"Protocol {settings.protocol} · seed {seeds}"
+    lead, *best = evaluation_lead.sentences(pooled, settings.plant)
+    title = f"Cleaning methods on {file_name(source_name)}"
+    page = Page(title, lead, sections, subtitle, advice=best)
     page.write(folder)
     page.write_charts(folder)
 
 
-def _lead(pooled: pd.DataFrame) -> str:
-    real = pooled[~pooled["method"].map(is_control)]
-    verdicts = real.groupby("method", sort=False)["verdict"].agg(overall)
-    findings = [
-        f"{_listed(list(verdicts.index[verdicts == verdict]))} {outcome}"
-        for verdict, outcome in _OUTCOMES.items()
-        if (verdicts == verdict).any()
-    ]
-    if not findings:
-        return "No cleaning method was given, so these are the models' figures on the raw ratings."
-    if caveat(pooled):
-        return f"On cleaned test ratings, which overstate the gain, {'; '.join(findings)}."
-    return f"On untouched test ratings, {'; '.join(findings)}."
-
-
-def _listed(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+def settings_tables(source_name: str, settings: EvaluateSettings) -> list[Block]:
+    """Only those in force."""
+    idle = {name for name, users in _OF_PROTOCOLS.items() if settings.protocol not in users}
+    idle |= {*MachineSettings.model_fields, *FlowSettings.model_fields}
+    if not settings.plant:
+        idle.add("noise")
+    if settings.seeds:
+        idle.add("seed")
+    shown = {"source": source_name} | dict(settings.model_dump(mode="json", exclude=idle))
+    used = {name for spec in settings.methods for name in settings.for_method(spec).used_options()}
+    own = {name: shown[name] for name in shown if name not in MethodOptions.model_fields}
+    of_methods = {name: shown[name] for name in shown if name in used}
+    return [TextTable.of_settings(own), TextTable.of_settings(of_methods)]
 
 
 def _controls(settings: EvaluateSettings) -> list[str]:
@@ -88,21 +110,60 @@ def _controls(settings: EvaluateSettings) -> list[str]:
 
 
 def _all_metrics(pooled: pd.DataFrame) -> list[Block]:
-    def cells(row: dict[str, Any]) -> list[str]:
-        judged = [percent(row["gain"]), interval(row), row["verdict"]]
-        return [
+    measures = _MEASURES
+    if (chosen := metric_name(pooled)) not in _MEASURES["Error"]:
+        measures = {"Chosen metric": {chosen: metric_title(pooled)}} | measures
+    return [_of_model(model, rows, measures) for model, rows in pooled.groupby("model", sort=False)]
+
+
+def _of_model(model: str, rows: pd.DataFrame, measures: dict[str, dict[str, str]]) -> TextTable:
+    """The verdict comes first. Measures that the model does not have are left out."""
+    groups = {name: of for name, of in measures.items() if rows[list(of)].notna().any(axis=None)}
+    headings = {name: heading for of in groups.values() for name, heading in of.items()}
+    cells = [
+        [
             row["method"],
-            *(figure(row[name.lower()], ".4f") for name in _MEASURES),
+            *_judgement(row),
+            *(figure(row[name], ".4f") for name in headings),
             figure(row["changed"]),
             figure(row["seconds"], ",.1f"),
-            *(judged if row["method"] != "none" else [""] * 3),
         ]
+        for row in rows.to_dict("records")
+    ]
+    columns = [
+        "Method",
+        "Gain",
+        "95% interval",
+        "Verdict",
+        *headings.values(),
+        "Changed",
+        "Seconds",
+    ]
+    spans = [(name, len(of)) for name, of in groups.items()]
+    return TextTable(
+        columns, cells, model, [("", 1), ("Against none", 3), *spans, ("Each fold", 2)]
+    )
 
-    columns = ["Method", *_MEASURES, "Changed", "Seconds", "Gain", "95% interval", "Verdict"]
-    groups = [("", 1), ("Error", 2), ("Top 10", 4), ("Each fold", 2), ("Against none", 3)]
+
+def _judgement(row: dict[str, Any], prefix: str = "") -> list[str]:
+    if row["method"] == "none":
+        return ["", "", ""]
+    return [percent(row[f"{prefix}gain"]), interval(row, prefix), row[f"{prefix}verdict"]]
+
+
+def _returning(pooled: pd.DataFrame) -> list[Block]:
+    if "returning_gain" not in pooled:
+        return []
+    value = f"returning_{metric_name(pooled)}"
+    rows = [
+        [row["model"], row["method"], figure(row[value], ".4f"), *_judgement(row, "returning_")]
+        for row in pooled.sort_values("model", kind="stable").to_dict("records")
+    ]
+    columns = ["Model", "Method", metric_title(pooled), "Gain", "95% interval", "Verdict"]
     return [
-        TextTable(columns, [cells(row) for row in of_model.to_dict("records")], model, groups)
-        for model, of_model in pooled.groupby("model", sort=False)
+        "Only the test ratings whose user and item were known in training. Cleaning can do little "
+        "for the others.",
+        TextTable(columns, rows, names=2),
     ]
 
 
@@ -114,7 +175,7 @@ def _folds(metrics: pd.DataFrame) -> list[Block]:
     for (method, _), gain in folds.groupby(["method", "model"], sort=False)["gain"]:
         note = short(method, 16) if folds["method"].nunique() > 1 else percent(gain.mean())
         series.setdefault(method, []).append(Dot(gain.mean(), note=note, others=gain.tolist()))
-    x_label = "Fall in RMSE: a ring for each fold, and a dot for their mean"
+    x_label = f"Gain in {metric_title(metrics)}: a ring for each fold"
     frame = Frame("Gain in each fold", x_label, "", caveat(metrics), "%", True, colours(series))
     return [dots(frame, list(folds["model"].unique()), series)]
 
@@ -134,7 +195,7 @@ def _planted(pooled: pd.DataFrame, settings: EvaluateSettings) -> list[Block]:
     return [
         f"{settings.plant * 100:g}% of the training ratings were corrupted ({settings.noise}), so "
         "that is the precision of a guess. Precision and recall judge the changes, and average "
-        "precision the scores. Accuracy won back is the share of the rise in RMSE that cleaning "
+        "precision the scores. Accuracy won back is the share of the loss that cleaning "
         "undid: above 100%, the model did better than before the noise.",
         bars(Frame("Finding the planted noise", unit="%"), list(_DETECTION.values()), found),
         bars(Frame("Accuracy won back", "Model", unit="%"), models, recovered),

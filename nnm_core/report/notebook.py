@@ -2,33 +2,32 @@
 
 import pandas as pd
 
-from nnm_core.evaluation.table import readable
-from nnm_core.report.page import TextTable
+from nnm_core.report import headline, picture
 from nnm_core.report.rendering import figure, render
-from nnm_core.report.run_tables import headline, pair
+from nnm_core.report.run_tables import ids
+from nnm_core.report.tables import TextTable
 from nnm_core.summary import Summary
 
 _MOST_CHANGES = 5
 
 
 def fragment(summary: Summary, metrics: pd.DataFrame, changes: pd.DataFrame) -> str:
-    tables = []
-    if checked := readable(metrics):
-        tables.append(
-            TextTable(list(checked[0]), [list(row.values()) for row in checked], "The check")
-        )
+    tables = picture.check_tables(metrics) if summary.verdict else []
+    moves = changes["corrected"] - changes["original"]
     if len(changes):
         # A removal has no size, and sorts after every move.
-        sizes = (changes["corrected"] - changes["original"]).abs().fillna(0)
+        largest = changes.loc[moves.abs().fillna(0).nlargest(_MOST_CHANGES).index]
         rows = [
             [
-                *pair(row),
-                *(figure(row[name], ".4g") for name in ("original", "corrected")),
+                *ids(row),
+                figure(row["original"], "g"),
+                figure(row["corrected"], ".4g"),
                 row["reason"],
             ]
-            for row in changes.loc[sizes.nlargest(_MOST_CHANGES).index].to_dict("records")
+            for row in largest.to_dict("records")
         ]
-        columns = ["user", "item", "original", "corrected", "reason"]
+        columns = ["User", "Item", "Rating", "Now", "Reason"]
         tables.append(TextTable(columns, rows, "The largest changes", names=2))
-    lead, figures = summary.verdict_sentence(metrics), headline(summary.counts)
+    figures = headline.figures(summary, metrics, int((moves > 0).sum()))
+    lead = headline.lead(summary, metrics)
     return str(render("notebook.html", summary=summary, lead=lead, figures=figures, tables=tables))

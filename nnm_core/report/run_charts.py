@@ -1,10 +1,11 @@
 """The charts that only a run's page has."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from itertools import pairwise
 
 from nnm_core.explain.lookup import Row
+from nnm_core.explain.rules import examined_sequences, method_settings
 from nnm_core.methods.classes import NAMES
 from nnm_core.report.charts import (
     GREY,
@@ -16,10 +17,13 @@ from nnm_core.report.charts import (
     category,
     coloured,
     layer,
+    layered,
     number,
 )
+from nnm_core.report.rendering import date, plural
 from nnm_core.report.tallies import Tallies
 from nnm_core.report.vega import Spec
+from nnm_core.store.manifest import Manifest
 
 _BLUE, _ORANGE, _GREEN = PALETTE[:3]
 #: A side of the triangle has this many steps, which halves, thirds and quarters all fall on.
@@ -50,7 +54,7 @@ def moves(labels: Sequence[str], counts: list[Row]) -> Chart:
         layer({"type": "rect", "color": _BLUE}, cells, opacity=depth, **place | TIPS),
         layer({"type": "text", "text": {"expr": text}}, cells, **place | TIPS),
     ]
-    return Chart(Frame("Which values became which"), {"layer": layers, "height": HEIGHT + 20})
+    return Chart(Frame("Which values became which"), layered(layers, HEIGHT + 20))
 
 
 def triangle(role: str, lattice: list[Row]) -> Chart:
@@ -84,40 +88,56 @@ def triangle(role: str, lattice: list[Row]) -> Chart:
         layer({"type": "circle"}, points, size=size, **place | coloured(legend) | TIPS),
         layer(beside, corners, text={"field": "text"}, **place),
     ]
-    return Chart(frame, {"layer": layers, "height": HEIGHT + 70}, legend)
+    return Chart(frame, layered(layers, HEIGHT + 70), legend)
 
 
 def _by_count(name: str, **scale: object) -> Spec:
     return {"field": name, "type": "quantitative", "scale": scale, "legend": None}
 
 
-def over_time(tallies: Tallies, wide: bool) -> Chart:
-    """The share changed in each period that has ratings."""
+def over_time(manifest: Manifest, tallies: Tallies) -> Chart:
+    """The share changed in each period that has ratings. Those that no step has seen are shaded."""
     assert tallies.periods
-    length = str(timedelta(seconds=tallies.periods.width)).removesuffix(", 0:00:00")
-    frame = Frame("Over time", unit="%", wide=wide)
-    periods = zip(
-        pairwise(tallies.periods.edges), tallies.by_period, tallies.changed_by_period, strict=True
-    )
-    values = [
-        {
-            "start": 1000 * start,
-            "end": 1000 * end,
-            "share": 100 * changed / ratings,
-            "tip": f"From {datetime.fromtimestamp(start, UTC):%Y-%m-%d %H:%M}: "
-            f"{changed:,} of {ratings:,} ({changed / ratings:.1%})",
-        }
-        for (start, end), ratings, changed in periods
-        if ratings
+    periods, position = tallies.periods, manifest.position
+    length = str(timedelta(seconds=periods.width)).removesuffix(", 0:00:00")
+    title, x_label = "Share changed over time", f"Rated at (UTC), in periods of {length}"
+    if position:
+        period, examined = method_settings(manifest).period_seconds, examined_sequences(manifest)
+        title, per_bar = "Share changed in each sequence", int(periods.width // period)
+        x_label = f"Rated at (UTC), {plural(per_bar, 'sequence')} a bar"
+
+    shares, unseen = [], []
+    counts = zip(pairwise(periods.edges), tallies.by_period, tallies.changed_by_period, strict=True)
+    for (start, end), ratings, changed in counts:
+        if not ratings:
+            continue
+        bar: Spec = {"start": 1000 * start, "end": 1000 * end}
+        when = date(start)
+        if position:
+            first = int((start - position.origin) // period)
+            last = first + per_bar - 1
+            when = (
+                f"Sequence {first}, {when}"
+                if first == last
+                else f"Sequences {first}–{last}, {when}"
+            )
+            if not changed and max(first, examined.start) > min(last, examined.stop - 1):
+                tip = f"{when}: {ratings:,} not examined"
+                unseen.append(bar | {"series": "not examined", "tip": tip})
+                continue
+        tip = f"{when}: {changed:,} of {ratings:,} changed ({changed / ratings:.1%})"
+        shares.append(bar | {"series": "changed", "share": 100 * changed / ratings, "tip": tip})
+
+    frame = Frame(title, unit="%", wide=True, colours=(_BLUE, GREY))
+    legend = frame.legend(["changed", "not examined"] if unseen else ["changed"])
+    axis = {"title": x_label, "tickCount": 6, "grid": False, "ticks": True}
+    x = {"field": "start", "type": "temporal", "scale": {"type": "utc"}, "axis": axis}
+    shared = {"x": x, "x2": {"field": "end"}} | coloured(legend) | TIPS
+    y = number("share", frame.value_axis("Ratings changed"))
+    layers = [
+        layer({"type": "rect", "opacity": 0.3}, unseen, **shared),
+        layer({"type": "rect"}, shares, y=y, y2={"datum": 0}, **shared),
+        # A period with ratings and no change still shows, unlike one without ratings.
+        layer({"type": "rule", "size": 2}, shares, y=y, **shared),
     ]
-    axis = {"title": f"Rated at (UTC), in periods of {length}", "tickCount": 6}
-    spec = layer(
-        {"type": "rect", "color": _BLUE},
-        values,
-        x={"field": "start", "type": "temporal", "scale": {"type": "utc"}, "axis": axis},
-        x2={"field": "end"},
-        y=number("share", frame.value_axis("Ratings changed")),
-        y2={"datum": 0},
-        **TIPS,
-    )
-    return Chart(frame, spec | {"height": HEIGHT})
+    return Chart(frame, layered(layers, HEIGHT), legend)

@@ -1,68 +1,118 @@
-"""The tables of a run's page."""
-
-import math
+"""The tables of a run's page, each with the words that introduce it."""
 
 from nnm_core.explain.lookup import Row, StoredRun
-from nnm_core.report.page import TextTable
-from nnm_core.report.rendering import figure, file_name, short
+from nnm_core.report.page import Block
+from nnm_core.report.rendering import figure, file_name, plural, rating_format, short
+from nnm_core.report.tables import TextTable
 from nnm_core.store.manifest import Manifest
-from nnm_core.summary import Counts
 
-_LONGEST_ID, _LONGEST_LINE, _MOST_ROWS, _MOST_RATINGS = 48, 200, 10, 20
-
-
-def headline(counts: Counts) -> dict[str, str]:
-    return {
-        "Rows read": f"{counts.source:,}",
-        "Changed": f"{counts.changed:,} ({counts.changed_share:.1%})",
-        **({"Of those, removed": f"{counts.removed:,}"} if counts.removed else {}),
-        "Set aside": f"{counts.rejected:,}",
-        "Users": f"{counts.users:,}",
-        "Items": f"{counts.items:,}",
-    }
+_LONGEST_ID, _LONGEST_LINE = 48, 200
+_MOST_AVERAGES, _MOST_ROWS, _MOST_RATINGS, _MOST_STRETCHES = 5, 10, 20, 50
+# Averages of fewer ratings than this swing with every change.
+_FEWEST_FOR_AVERAGE = 20
+_COURSE_CHANGES = "state-course-changes"
 
 
-def noisiest(run: StoredRun, role: str) -> TextTable:
+def averages(run: StoredRun) -> list[Block]:
+    removes, spec = bool(run.manifest.counts.removed), rating_format(run.manifest.scale)
+    found = run.query(
+        "report_averages", removes=removes, fewest=_FEWEST_FOR_AVERAGE, most=_MOST_AVERAGES
+    )
     rows = [
         [
-            short(row["id"], _LONGEST_ID),
-            row["class"],
+            *ids(row),
             figure(row["ratings"]),
             figure(row["changed"]),
-            figure(row["changed"] / row["ratings"], ".0%"),
+            figure(row["shift"], f"+{spec}"),
         ]
-        for row in run.query("report_noisiest", role=role, most=_MOST_ROWS)
+        for row in found
+        if row["changed"]
     ]
-    return TextTable([role.capitalize(), "Class", "Ratings", "Changed", "Share"], rows, wide=False)
+    if not rows:
+        return []
+    return [
+        f"Among the {plural(found[0]['items'], 'item')} with {_FEWEST_FOR_AVERAGE} or more "
+        f"ratings, an item's average moved by {found[0]['mean_shift']:{spec}} on average.",
+        TextTable(["Item", "Ratings", "Changed", "Moved by"], rows, "The averages that moved most"),
+    ]
 
 
-def suspicious(run: StoredRun) -> TextTable:
-    spec = f".{max(0, 2 - math.floor(math.log10(run.manifest.scale.span or 1)))}f"
+def course_changes(run: StoredRun) -> list[Block]:
+    if f"{_COURSE_CHANGES}.parquet" not in run.manifest.files:
+        return []
+    stretches, spec = run.read(_COURSE_CHANGES), rating_format(run.manifest.scale)
+    if not len(stretches):
+        return ["None was found."]
     rows = []
-    for row in run.query("report_suspicious", most=_MOST_RATINGS):
-        if row["reason"] is None:
-            rating = run.rating(row["row"])["rating"][0].as_py()
-            row |= {"original": rating, "corrected": rating, "reason": "Left as it is."}
+    for row in stretches[:_MOST_STRETCHES].to_pylist():
+        course = "–"
+        if row["usual"] is not None:
+            course = "fell" if row["mean"] < row["usual"] else "rose"
+        days = [f"{row[end]:%Y-%m-%d}" for end in ("start", "end")]
+        means = [figure(row[name], spec) for name in ("mean", "usual")]
+        rows.append([*ids(row), course, *days, figure(row["ratings"]), *means])
+    text = (
+        "For a while, these items' ratings agreed with each other and not with the item's usual "
+        "ones. That is taken as real change, and not as noise."
+    )
+    if len(stretches) > len(rows):
+        text += f" These are the clearest of {len(stretches):,} in {_COURSE_CHANGES}.parquet."
+    columns = ["Item", "Course", "From", "To", "Ratings", "Average then", "Otherwise"]
+    return [text, TextTable(columns, rows)]
+
+
+def noisiest(run: StoredRun) -> list[Block]:
+    if not run.manifest.counts.changed:
+        return []
+    blocks: list[Block] = [
+        "Those with the largest share of changed ratings. A share of few ratings counts for less."
+    ]
+    for role in ("user", "item"):
+        rows = [
+            [
+                short(row["id"], _LONGEST_ID),
+                row["class"],
+                figure(row["ratings"]),
+                figure(row["changed"]),
+                figure(row["changed"] / row["ratings"], ".0%"),
+            ]
+            for row in run.query("report_noisiest", role=role, most=_MOST_ROWS)
+        ]
+        columns = [role.capitalize(), "Class", "Ratings", "Changed", "Share"]
+        blocks.append(TextTable(columns, rows, wide=False))
+    return blocks
+
+
+def suspicious(run: StoredRun) -> list[Block]:
+    spec, rows = rating_format(run.manifest.scale), []
+    found = run.query("report_suspicious", most=_MOST_RATINGS)
+    unchanged = {row["row"]: row for row in found if row["original"] is None}
+    for at, rating in zip(
+        sorted(unchanged), run.published(sorted(unchanged), ["rating"]), strict=True
+    ):
+        value = rating["rating"][0].as_py()
+        unchanged[at] |= {"original": value, "corrected": value, "reason": "Left as it is."}
+    for row in found:
         values = [figure(row[name], spec) for name in ("expected", "corrected")]
         score = figure(row["score"], ".2f")
-        rows.append([*pair(row), figure(row["original"], "g"), *values, score, row["reason"]])
-    return TextTable(
-        ["User", "Item", "Rating", "Expected", "Now", "Score", "Reason"], rows, names=2
-    )
+        rows.append([*ids(row), figure(row["original"], "g"), *values, score, row["reason"]])
+    if not rows:
+        return []
+    return [
+        "A higher score means more likely noise. Every score is in scores.parquet and every change "
+        "in changes.parquet.",
+        TextTable(["User", "Item", "Rating", "Expected", "Now", "Score", "Reason"], rows, names=2),
+    ]
 
 
-def pair(row: Row) -> list[str]:
-    return [short(row[role], _LONGEST_ID) for role in ("user", "item")]
-
-
-def reasons_set_aside(run: StoredRun) -> TextTable:
-    commonest = run.query("report_set_aside", most=_MOST_ROWS)
-    rows = [[short(row["reason"], _LONGEST_LINE), figure(row["rows"])] for row in commonest]
-    return TextTable(["Reason", "Rows"], rows, "The commonest reasons")
-
-
-def first_set_aside(run: StoredRun) -> TextTable:
-    rows = [
+def set_aside(run: StoredRun) -> list[Block]:
+    if not (rejected := run.manifest.counts.rejected):
+        return ["None: every row of the source was accepted."]
+    reasons = [
+        [short(row["reason"], _LONGEST_LINE), figure(row["rows"])]
+        for row in run.query("report_set_aside", most=_MOST_ROWS)
+    ]
+    first = [
         [
             file_name(row["file"]),
             figure(row["line"]),
@@ -70,7 +120,11 @@ def first_set_aside(run: StoredRun) -> TextTable:
         ]
         for row in run.query("rejected_rows", pattern="", most=_MOST_ROWS)
     ]
-    return TextTable(["File", "Line", "Text", "Reason"], rows, "The first rows")
+    return [
+        f"Rows set aside: {rejected:,}. All of them are in rejected.parquet.",
+        TextTable(["Reason", "Rows"], reasons, "The commonest reasons"),
+        TextTable(["File", "Line", "Text", "Reason"], first, "The first rows"),
+    ]
 
 
 def provenance(manifest: Manifest) -> TextTable:
@@ -85,3 +139,7 @@ def provenance(manifest: Manifest) -> TextTable:
         *([step, f"{seconds:,.2f} s"] for step, seconds in manifest.timings.items()),
     ]
     return TextTable(["This run", ""], rows, wide=False, names=2)
+
+
+def ids(row: Row) -> list[str]:
+    return [short(row[role], _LONGEST_ID) for role in ("user", "item") if role in row]
