@@ -25,7 +25,10 @@ class Parsed(HTMLParser):
         html = re.sub(r'<script type="(module|application/json)".*?</script>', "", html, flags=re.S)
         self.html, self.tags, self.text, self.every_table, self._cell = html, set(), "", [], False
         self.feed(html)
-        plain = (re.sub("<.*?>", "", part) for part in re.findall(r'class="lead.*?>(.*?)</div', html, re.S))
+        plain = (
+            re.sub("<.*?>", "", part)
+            for part in re.findall(r'class="lead.*?>(.*?)</div', html, re.S)
+        )
         self.lead = unescape(" ".join("".join(plain).split()))
         self.figures = dict(re.findall("<dt>(.*?)</dt><dd>(.*?) <small>", html))
         self.tables = {rows[0][0] or rows[1][0]: rows[1:] for rows in self.every_table}

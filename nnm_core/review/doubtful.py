@@ -15,7 +15,6 @@ from nnm_core.ratings import Ratings
 from nnm_core.review import decisions, sheet
 from nnm_core.sources import values
 from nnm_core.spelling import as_text
-from nnm_core.store.history import existing
 from nnm_core.store.keys import row_keys
 
 _OWN_COLUMNS = ("user", "item", "rating", "expected", "published", "score", "reason")
@@ -24,10 +23,8 @@ _RESERVED = {*_OWN_COLUMNS, "key", "decision"}
 
 def review(out: Path, to: Path, top: int) -> Outcome:
     sheet.require_writable(to, top)
-    folder = existing(out)
-    manifest = folder.current()
-    assert manifest
-    run = StoredRun(folder.run(manifest.run), manifest)
+    run = StoredRun.at(out)
+    manifest = run.manifest
     decided = _decided(run)
     found = run.query("most_doubtful", top=top + len(decided))
     rows = [row for row in _described(run, found) if row["key"] not in decided][:top]

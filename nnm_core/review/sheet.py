@@ -34,12 +34,12 @@ def _csv(cells: list[list[Any]]) -> bytes:
     text = io.StringIO()
     # Quoted, so that no part of a text starts a cell where the delimiter is taken to be another.
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(
-        map(_as_plain_text, row) for row in cells
+        map(as_plain_text, row) for row in cells
     )
     return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel takes it for a code page.
 
 
-def _as_plain_text(cell: Any) -> Any:
+def as_plain_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 

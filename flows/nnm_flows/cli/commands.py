@@ -165,15 +165,3 @@ def review(
     from nnm_core.review.doubtful import review
 
     show(review(folder, to, top))
-
-
-def explain(
-    folder: Folder,
-    /,
-    *,
-    user: Annotated[str, Parameter(help="The user's id.", allow_leading_hyphen=True)],
-    item: Annotated[str, Parameter(help="The item's id.", allow_leading_hyphen=True)] = "",
-) -> None:
-    from nnm_core.explain.answers import run
-
-    show(run(folder, user, item or None))

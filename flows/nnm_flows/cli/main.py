@@ -21,7 +21,7 @@ _COMMANDS = {
     "runs": "List the runs of an output folder.",
     "rollback": "Point `latest` at an earlier run.",
     "review": "Write the most doubtful ratings to a file, for a person to judge.",
-    "explain": "Say why a rating was or was not changed, or sum up a user.",
+    "explain": "Say why a rating was or was not changed, or list a user's or an item's changes.",
 }
 
 
@@ -46,7 +46,8 @@ def app() -> App:
     )
     for position, (name, summary) in enumerate(_COMMANDS.items()):
         # By import path, so that `nnm --help` does not load the settings.
-        root.command(f"nnm_flows.cli.commands:{name}", name=name, help=summary, sort_key=position)
+        module = "explain" if name == "explain" else "commands"
+        root.command(f"nnm_flows.cli.{module}:{name}", name=name, help=summary, sort_key=position)
     return root
 
 
