@@ -12,11 +12,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from nnm_core import runtime
+from nnm_core import arrays, runtime
 
 _PACKAGE = Path(__file__).parent
 # A wheel holds the statements inside the package; a checkout holds them beside it.
 _STATEMENTS = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parent / "sql"
+# DuckDB gets one of these shares of a memory limit, but enough for the buffers that read text.
+_SHARES_OF_MEMORY, _LEAST_MEMORY = 5, 100_000_000
 
 
 @cache
@@ -38,13 +40,13 @@ def session() -> duckdb.DuckDBPyConnection:
 
 @lru_cache(maxsize=2)
 def _shared(
-    threads: int, memory_limit: str | None, scratch: Path | None, process: int
+    threads: int, memory_limit: int | None, scratch: Path | None, process: int
 ) -> duckdb.DuckDBPyConnection:
     return _open(threads, memory_limit, scratch)
 
 
 def _open(
-    threads: int, memory_limit: str | None, scratch: Path | None
+    threads: int, memory_limit: int | None, scratch: Path | None
 ) -> duckdb.DuckDBPyConnection:
     config: dict[str, str | bool | int | float | list[str]] = {
         "threads": threads,
@@ -54,7 +56,7 @@ def _open(
         "temp_directory": str(scratch / "spill") if scratch else "",
     }
     if memory_limit:
-        config["memory_limit"] = memory_limit
+        config["memory_limit"] = f"{max(memory_limit // _SHARES_OF_MEMORY, _LEAST_MEMORY)}B"
     return duckdb.connect(config=config)
 
 
@@ -70,11 +72,7 @@ def read_table(path: Path) -> pa.Table:
 
 def gather(batches: Iterable[pa.RecordBatch], size: int, kind: type[np.generic]) -> NDArray[Any]:
     """The first column of `batches`, without holding them all beside it."""
-    column, start = np.empty(size, kind), 0
-    for batch in batches:
-        column[start : start + len(batch)] = batch[0]
-        start += len(batch)
-    return column
+    return arrays.joined((batch[0] for batch in batches), kind, size)
 
 
 def quote(identifier: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from nnm_core import arrays
 from nnm_core.ratings import Floats, Ints, Mask, Ratings
 
 
@@ -40,8 +42,11 @@ class Changes:
         return cls(np.empty(0, np.int64), np.empty(0), pd.Categorical([], pd.Index([], dtype=str)))
 
     def take(self, kept: Mask | Ints) -> "Changes":
-        sequences = None if self.sequences is None else self.sequences[kept]
-        return Changes(self.rows[kept], self.corrected[kept], self.reasons[kept], sequences)
+        if kept.dtype == np.bool_ and kept.all():
+            return self
+        rows, corrected = arrays.take(self.rows, kept), arrays.take(self.corrected, kept)
+        sequences = None if self.sequences is None else arrays.take(self.sequences, kept)
+        return Changes(rows, corrected, self.reasons[kept], sequences)
 
     def without(self, rows: Ints) -> "Changes":
         return self.take(~np.isin(self.rows, rows)) if len(rows) else self
@@ -85,14 +90,21 @@ def phrase(template: str | Callable[..., str], *columns: NDArray[Any]) -> pd.Cat
 
     Round floats first: millions of changes should share a few thousand sentences.
     """
-    codes = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        column_codes, distinct = pd.factorize(column, use_na_sentinel=False)
-        codes, _ = pd.factorize(codes * len(distinct) + column_codes)
-    example = np.empty(codes.max(initial=-1) + 1, np.int64)
-    example[codes] = np.arange(len(codes))
-    rows = zip(*(column[example].tolist() for column in columns), strict=True)
-    fill = template.format if isinstance(template, str) else template
-    texts = pd.Index([fill(*row) for row in rows], dtype=str)
-    text_codes, sentences = pd.factorize(texts)
-    return pd.Categorical.from_codes(text_codes[codes], sentences)
+    fill = cache(template.format if isinstance(template, str) else template)
+    numbers: dict[str, int] = {}
+
+    def number(block: slice) -> Ints:
+        parts = [column[block] for column in columns]
+        codes = np.zeros(len(parts[0]), np.int64)
+        for part in parts:
+            part_codes, distinct = pd.factorize(part, use_na_sentinel=False)
+            codes, distinct = pd.factorize(codes * len(distinct) + part_codes)
+        example = np.empty(len(distinct), np.int64)
+        example[codes] = np.arange(len(codes))
+        rows = zip(*(part[example].tolist() for part in parts), strict=True)
+        return np.take([numbers.setdefault(fill(*row), len(numbers)) for row in rows], codes)
+
+    size = len(columns[0])
+    codes = arrays.joined(map(number, arrays.blocks(size)), np.int32, size)
+    sentences = pd.CategoricalDtype(pd.Index(list(numbers), dtype=str))
+    return pd.Categorical.from_codes(codes, dtype=sentences, validate=False)

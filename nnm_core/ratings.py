@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
-from nnm_core import database
+from nnm_core import arrays, database
 from nnm_core.scale import Scale
 from nnm_core.spelling import Hashes, hashed
 
@@ -82,11 +82,11 @@ class Ratings:
     def take(self, rows: Ints | Mask) -> Self:
         return replace(
             self,
-            users=self.users[rows],
-            items=self.items[rows],
-            values=self.values[rows],
-            times=None if self.times is None else self.times[rows],
-            protected=None if self.protected is None else self.protected[rows],
+            users=arrays.take(self.users, rows),
+            items=arrays.take(self.items, rows),
+            values=arrays.take(self.values, rows),
+            times=None if self.times is None else arrays.take(self.times, rows),
+            protected=None if self.protected is None else arrays.take(self.protected, rows),
         )
 
     def with_values(self, values: Floats) -> Self:
@@ -166,7 +166,8 @@ class RatingSet(Protocol):
 
 def in_database(table: pa.Table) -> DuckDBPyConnection:
     """A session in which `table`, with its rows numbered, is `ratings`. Nothing is copied."""
-    numbered = table.append_column("row", [np.arange(len(table), dtype=np.uint32)])
+    rows = arrays.by_blocks(len(table), np.uint32, lambda block: np.arange(block.start, block.stop))
+    numbered = table.append_column("row", [rows])
     batches = pa.Table.from_batches(numbered.to_batches(THREAD_ROWS), numbered.schema)
     return database.session().register("ratings", batches)
 

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -10,6 +11,8 @@ from dataclasses import dataclass, replace
 from functools import cache, wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
+
+from nnm_core import machine
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -41,29 +44,33 @@ class _Cancellable(Progress):
 class Runtime:
     progress: Progress
     threads: int
-    memory_limit: str | None = None
+    #: In bytes: the user's, or else most of a container's quota.
+    memory_limit: int | None = None
     #: A folder for spills and for tables that remote workers read. Its owner removes it.
     scratch: Path | None = None
     #: Collects the seconds that each stage took.
     timings: dict[str, float] | None = None
+    #: Ratings are kept in scratch files even with no memory limit, as they are beside a cluster.
+    on_disk: bool = False
 
 
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_DEFAULT = Runtime(Progress(), _CORES)
-_current: ContextVar[Runtime] = ContextVar("nnm_runtime", default=_DEFAULT)
+_current: ContextVar[Runtime] = ContextVar("nnm_runtime")
 
 
 def current() -> Runtime:
-    return _current.get()
+    if now := _current.get(None):
+        return now
+    return Runtime(Progress(), machine.threads(), machine.memory_quota())
 
 
 @contextmanager
 def using(
     progress: Progress | None = None,
     threads: int | None = None,
-    memory_limit: str | None = None,
+    memory_limit: str | int | None = None,
     scratch: Path | None = None,
     timings: dict[str, float] | None = None,
+    on_disk: bool = False,
 ) -> Iterator[None]:
     """Change the given parts of the runtime for the work inside."""
     now = current()
@@ -71,9 +78,10 @@ def using(
         Runtime(
             progress or now.progress,
             threads or now.threads,
-            memory_limit or now.memory_limit,
+            machine.in_bytes(memory_limit) if memory_limit else now.memory_limit,
             scratch or now.scratch,
             now.timings if timings is None else timings,
+            on_disk or now.on_disk,
         )
     )
     try:
@@ -126,10 +134,11 @@ def in_threads(work: Callable[[T], R], parts: Iterable[T]) -> Iterator[R]:
         return work(part)
 
     pool = _pool(runtime.threads, os.getpid())
-    futures = [pool.submit(copy_context().run, alone, part) for part in parts]
+    futures = deque(pool.submit(copy_context().run, alone, part) for part in parts)
     try:
-        for future in futures:
-            yield future.result()
+        while futures:
+            yield futures[0].result()
+            futures.popleft()
     finally:
         unwatched.cancelled = True
         wait([future for future in futures if not future.cancel()])

@@ -20,9 +20,8 @@ placed AS (
     FROM ratings JOIN cuts ON ratings.item = cuts.item
 )
 
+-- Users first, and then items.
 SELECT
-    "user",
-    item,
     count(*) AS ratings,
     count(*) FILTER (rating < medium_from) / count(*) AS low,
     count(*) FILTER (rating >= medium_from AND rating < high_from) / count(*) AS medium,

@@ -196,7 +196,7 @@ def test_row_order_codes_threads_memory_and_units_do_not_matter(timed):
             return sample(ratings, seed, sweeps=3).predict(ratings.pairs)
 
     usual = estimates(ratings)
-    assert np.array_equal(estimates(ratings, threads=3, memory_limit="1GB"), usual)
+    assert np.array_equal(estimates(ratings, threads=3, memory_limit="10MB"), usual)
     assert np.array_equal(estimates(recoded.take(order)), usual[order])
     assert (estimates(rescaled) + 7e6) / 1e6 == pytest.approx(usual, abs=0.01)
     assert not np.array_equal(estimates(ratings, seed=1), usual)

@@ -1,9 +1,9 @@
-"""Sends independent jobs to a Dask cluster."""
+"""Sends independent jobs, and work on shards, to a Dask cluster."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import partial
 from multiprocessing import resource_tracker
@@ -11,20 +11,26 @@ from typing import Any, Self, TypeVar
 
 from nnm_core import runtime
 from nnm_core.errors import InputError, NnmError, UnreachableError
+from nnm_core.sharing import shared
+from nnm_core.workers import Shards
 from nnm_flows.signals import shielding_children
 from nnm_flows.tasks import TaskWorkers, task
-from nnm_flows.worker import run_job
+from nnm_flows.worker import load_shard, run_job, work_on_shard
 
 try:
-    from distributed import KilledWorker
+    import dask
+    from distributed import Client, KilledWorker
     from prefect_dask.task_runners import DaskTaskRunner
 except ImportError:
     raise InputError("--cluster needs the dask extra: pip install '.[dask]'.") from None
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
+# Vectors go through the scheduler on purpose: it can send them again when a worker dies.
+_DASK_CONFIG = {"distributed.admin.large-graph-warning-threshold": "1TB"}
 
 
 class ClusterWorkers(TaskWorkers):
@@ -57,6 +63,8 @@ class ClusterWorkers(TaskWorkers):
     def __enter__(self) -> Self:
         resource_tracker.ensure_running()  # Started later, it would lift the shield.
         with ExitStack() as stack:
+            stack.enter_context(runtime.using(on_disk=True))
+            stack.enter_context(dask.config.set(_DASK_CONFIG))
             try:
                 with shielding_children():
                     self._client = stack.enter_context(self._dask).client
@@ -72,6 +80,26 @@ class ClusterWorkers(TaskWorkers):
     def __exit__(self, *error: object) -> None:
         self._stack.close()
 
+    @property
+    def threads(self) -> int:
+        return max(1, sum(self._client.nthreads().values()))
+
+    @contextmanager
+    def shards(
+        self, whole: R, cut: Callable[[R, slice], T], spans: Sequence[slice]
+    ) -> Iterator[Shards[T]]:
+        now = runtime.current()
+        with shared(whole) as file:
+            jobs = [partial(load_shard, file, cut, span) for span in spans]
+            held = [
+                self._client.submit(run_job, job, now.scratch, now.memory_limit, pure=False)
+                for job in jobs
+            ]
+            try:
+                yield _HeldShards(self._client, held)
+            finally:
+                self._client.cancel(held)
+
     def run(self, jobs: Mapping[str, Callable[[], T]]) -> Iterator[T]:
         now = runtime.current()
         futures = [
@@ -80,7 +108,7 @@ class ClusterWorkers(TaskWorkers):
             )
             for position, job in enumerate(jobs.values())
         ]
-        with ThreadPoolExecutor(max(1, sum(self._client.nthreads().values()))) as waiters:
+        with ThreadPoolExecutor(self.threads) as waiters:
             try:
                 tasks = [
                     waiters.submit(copy_context().run, task(partial(_result, future), name))
@@ -91,6 +119,27 @@ class ClusterWorkers(TaskWorkers):
             finally:
                 waiters.shutdown(wait=False, cancel_futures=True)
                 self._client.cancel(futures)
+
+
+class _HeldShards(Shards[T]):
+    """Dask runs work where its shard is, and loads a lost shard again on another worker."""
+
+    def __init__(self, client: Client, held: list[Any]) -> None:
+        self._client, self._held = client, held
+
+    def map(self, work: Callable[..., R], *common: Any, each: Sequence[Any] = ()) -> Iterator[R]:
+        # Bound in partials, which Dask passes on as they are. It would search tuples for futures.
+        for_all = self._client.submit(partial(tuple, common), pure=False)
+        futures = [
+            self._client.submit(
+                partial(work_on_shard, work, tuple(each[index : index + 1])),
+                shard,
+                for_all,
+                pure=False,
+            )
+            for index, shard in enumerate(self._held)
+        ]
+        return map(_result, futures)
 
 
 def _result(future: Any) -> Any:

@@ -3,9 +3,10 @@
 import pandas as pd
 
 from nnm_core.findings import phrase
-from nnm_core.methods import classes
-from nnm_core.methods.classes import NAMES, Candidates
+from nnm_core.methods import classes, profiles
+from nnm_core.methods.classes import NAMES
 from nnm_core.methods.problem import Problem
+from nnm_core.methods.profiles import Candidates
 from nnm_core.methods.protocol import Method, UnchangedRating
 from nnm_core.ratings import Floats
 
@@ -13,7 +14,7 @@ from nnm_core.ratings import Floats
 class ClassBased(Method[Candidates, Floats]):
     def classify(self, problem: Problem) -> Candidates:
         classes.require_classes(problem.settings, problem.scale)
-        return classes.candidates(problem.data, problem.rule, problem.profiles)
+        return profiles.candidates(problem.ratings, problem.rule, problem.profiles, problem.workers)
 
     def why_unchanged(self, rating: UnchangedRating) -> str:
         user, item = rating.user_class, rating.item_class

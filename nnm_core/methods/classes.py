@@ -1,16 +1,10 @@
-"""Low, medium and high: the classes and candidates that yera, luo and bag share."""
+"""Low, medium and high: the classes that yera, luo and bag share."""
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
-import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
-
-from nnm_core.database import statement
 from nnm_core.errors import InputError
-from nnm_core.ratings import Codes, Floats, Ints, RatingSet
 from nnm_core.scale import Scale
 from nnm_core.settings.method import MethodSettings
 
@@ -48,10 +42,6 @@ class Rule:
             return cls(m, v, m, max(m, v), against_both=True, margin=0)
         return cls(k, v, above_k, max(above_k, v), against_both=False, margin=1)
 
-    @property
-    def cuts(self) -> dict[str, float]:
-        return {"medium_from": self.medium_from, "high_from": self.high_from}
-
     def class_of(self, rating: float) -> str | None:
         """None where that depends on whose rating it is."""
         if self.adapts_to:
@@ -79,48 +69,6 @@ class Rule:
                 f"rating goes by its {self.adapts_to}'s."
             )
         return f"{cuts} A user or an item has the class whose ratings number {lead} {rival}."
-
-
-class Profiles(NamedTuple):
-    """The id, `ratings`, the shares `low`, `medium` and `high`, and `class` as a number or null.
-
-    With adaptive cuts also `deviation`, `medium_from` and `high_from`.
-    """
-
-    users: pa.Table
-    items: pa.Table
-
-
-class Candidates(NamedTuple):
-    rows: Ints
-    values: Floats
-    rating_class: NDArray[np.int8]
-    shared_class: NDArray[np.int8]
-    #: Rows of `Profiles.users` and of `Profiles.items`.
-    user_profile: Codes
-    item_profile: Codes
-
-
-def profile(data: RatingSet, rule: Rule) -> Profiles:
-    if rule.adapts_to:
-        found = data.sql().sql(statement("adaptive_profiles"))
-    else:
-        parameters = {**rule.cuts, "against_both": rule.against_both, "margin": rule.margin}
-        found = data.sql().sql(statement("profiles"), params=parameters)
-    both = found.to_arrow_table()
-    n_users = both["item"].null_count
-    return Profiles(both[:n_users].drop_columns("item"), both[n_users:].drop_columns("user"))
-
-
-def candidates(data: RatingSet, rule: Rule, profiles: Profiles) -> Candidates:
-    db = data.sql()
-    for name, table in profiles._asdict().items():
-        db.register(name, table.append_column("profile", [np.arange(len(table), dtype=np.int32)]))
-    if rule.adapts_to:
-        db.execute(statement("adaptive_candidates"), {"by_user": rule.adapts_to == "user"})
-    else:
-        db.execute(statement("candidates"), rule.cuts)
-    return Candidates(*db.fetchnumpy().values())
 
 
 def require_classes(settings: MethodSettings, scale: Scale) -> None:

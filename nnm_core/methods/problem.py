@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from nnm_core import arrays
 from nnm_core.findings import Changes, Findings, Scores
 from nnm_core.methods import classes
+from nnm_core.methods.profiles import Profiles, profile
 from nnm_core.previous import Previous
 from nnm_core.ratings import Floats, Ints, Ratings, RatingSet
 from nnm_core.scale import Scale
@@ -34,7 +36,6 @@ class Problem:
 
     @property
     def ratings(self) -> Ratings:
-        """All ratings, in memory. luo and bag never ask."""
         return self.data.arrays()
 
     @cached_property
@@ -42,8 +43,8 @@ class Problem:
         return classes.Rule.of(self.settings, self.scale)
 
     @cached_property
-    def profiles(self) -> classes.Profiles:
-        return classes.profile(self.data, self.rule)
+    def profiles(self) -> Profiles:
+        return profile(self.ratings, self.rule, self.workers)
 
     def findings(
         self,
@@ -58,10 +59,16 @@ class Problem:
         A rating scores its distance from the expected value, as a share of the range.
         """
         scale = self.scale
-        touched = ~(np.abs(proposed - values) <= _NO_CHANGE * scale.span)
-        corrected = scale.snap(proposed) if self.settings.snaps else scale.clip(proposed)
-        changed = touched & (corrected != values)
-        return Findings(
-            Scores(rows, expected, np.abs(values - expected) / (scale.span or 1)),
-            Changes(rows[changed], corrected[changed], reasons[changed]),
-        )
+
+        def correct(block: slice) -> Floats:
+            touched = ~(np.abs(proposed[block] - values[block]) <= _NO_CHANGE * scale.span)
+            onto_scale = scale.snap if self.settings.snaps else scale.clip
+            return np.where(touched, onto_scale(proposed[block]), values[block])
+
+        def score(block: slice) -> Floats:
+            return np.abs(values[block] - expected[block]) / (scale.span or 1)
+
+        corrected = arrays.by_blocks(len(rows), np.float64, correct)
+        changed = arrays.by_blocks(len(rows), np.bool_, lambda at: corrected[at] != values[at])
+        scores = Scores(rows, expected, arrays.by_blocks(len(rows), np.float64, score))
+        return Findings(scores, Changes(rows, corrected, reasons).take(changed))

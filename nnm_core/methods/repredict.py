@@ -1,20 +1,15 @@
 """Predict ratings that the predictor was fitted on: here, or in blocks of users on a cluster."""
 
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from nnm_core import predictors, runtime
-from nnm_core.database import read_table
+from nnm_core import arrays, predictors
 from nnm_core.methods.problem import Problem
-from nnm_core.ratings import Floats, Ints, Pairs, Ratings
+from nnm_core.ratings import Codes, Floats, Ints, Pairs
+from nnm_core.sharing import Shared, shared
 
-# Every block loads and indexes all ratings, so blocks are few and large.
-_ROWS_PER_BLOCK, _MOST_BLOCKS = 5_000, 32
+_ROWS_PER_BLOCK, _MOST_BLOCKS = 5_000, 256
 
 
 def repredict(problem: Problem, rows: Ints, held_out: bool = False) -> Floats:
@@ -28,29 +23,26 @@ def repredict(problem: Problem, rows: Ints, held_out: bool = False) -> Floats:
     pairs = ratings.take(rows).pairs
     keys = predictor.shared_work(pairs)
     if held_out:
-        ratings = ratings.take(~np.isin(np.arange(len(ratings)), rows, kind="table"))
+        others = arrays.zeros(len(ratings), np.bool_)
+        others[:], others[rows] = True, False
+        ratings = ratings.take(others)
+    predictor.fit(ratings)
     if not workers.remote or keys is None or blocks < 2:
-        return predictor.fit(ratings).predict(pairs)
+        return predictor.predict(pairs)
 
     block_of = keys % blocks
+    own_rows = np.split(np.argsort(block_of), np.bincount(block_of).cumsum()[:-1])
     expected = np.empty(len(rows))
-    with TemporaryDirectory(dir=runtime.current().scratch, ignore_cleanup_errors=True) as name:
-        folder = ratings.save(Path(name) / "table")
-        pq.write_table(
-            pa.table({"user": pairs.users, "item": pairs.items, "block": block_of}),
-            folder / "queries.parquet",
-        )
-        predict = partial(_predict_block, folder, predictor)
-        jobs = {f"predict block {block + 1}": partial(predict, block) for block in range(blocks)}
-        for block, path in enumerate(workers.run(jobs)):
-            expected[block_of == block] = read_table(path)["expected"]
+    with shared(predictor) as fitted:
+        jobs = {
+            f"predict block {block}": partial(_predict, fitted, pairs.users[own], pairs.items[own])
+            for block, own in enumerate(own_rows, 1)
+        }
+        for own, estimates in zip(own_rows, workers.run(jobs), strict=True):
+            expected[own] = estimates
     return expected
 
 
-def _predict_block(folder: Path, predictor: predictors.Predictor, block: int) -> Path:
-    ratings, queries = Ratings.load(folder), read_table(folder / "queries.parquet")
-    own = queries.filter(queries["block"].to_numpy() == block)
-    expected = predictor.fit(ratings).predict(Pairs(own["user"].to_numpy(), own["item"].to_numpy()))
-    path = folder / f"expected-{block}.parquet"
-    pq.write_table(pa.table({"expected": expected}), path)
-    return path
+def _predict(fitted: Shared[predictors.Predictor], users: Codes, items: Codes) -> Floats:
+    """Of the fitted ratings, a worker reads only those of the items that its users rated."""
+    return fitted.load().predict(Pairs(users, items))

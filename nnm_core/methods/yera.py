@@ -7,8 +7,8 @@ import numpy as np
 
 from nnm_core.findings import Findings
 from nnm_core.methods.class_based import ClassBased, reasons
-from nnm_core.methods.classes import Candidates
 from nnm_core.methods.problem import Problem
+from nnm_core.methods.profiles import Candidates
 from nnm_core.methods.protocol import UnchangedRating
 from nnm_core.methods.repredict import repredict
 from nnm_core.ratings import Floats

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
-from pydantic import ByteSize, TypeAdapter
 from threadpoolctl import threadpool_limits
 
-from nnm_core import database, runtime
+from nnm_core import machine, runtime
 from nnm_core.errors import InputError
 
 _generators_lock = threading.RLock()
@@ -17,12 +16,11 @@ _blas_lock, _blas_limits, _blas_users = threading.Lock(), ExitStack(), 0
 
 
 def require_memory(size: int, what: str, way_out: str) -> None:
-    """The limit is DuckDB's: `memory_limit`, or else 80% of the machine's memory."""
-    [(limit,)] = database.session().execute(database.statement("memory_limit")).fetchall()
-    if size > TypeAdapter(ByteSize).validate_python(limit):
-        needed = ByteSize(size).human_readable(separator=" ")
+    limit = runtime.current().memory_limit or machine.usable_memory()
+    if size > limit:
+        needed, allowed = machine.in_words(size), machine.in_words(limit)
         raise InputError(
-            f"{what} would take {needed} of memory, and the limit is {limit}. {way_out}"
+            f"{what} would take {needed} of memory, and the limit is {allowed}. {way_out}"
         )
 
 

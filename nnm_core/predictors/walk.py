@@ -26,6 +26,8 @@ class Walk:
         self.n_x = train.n_users if by_user else train.n_items
         self.by_y = group(ys, train.n_items if by_user else train.n_users, xs, train.values)
         self.by_x = self.by_y.transposed(self.n_x)
+        # Counted here, so that answering touches no ratings but those that its queries need.
+        self._steps = np.add.reduceat(self.by_y.sizes[self.by_x.members], self.by_x.starts[:-1])
 
     def sides(self, users: Codes, items: Codes) -> tuple[Codes, Codes]:
         return (users, items) if self.by_user else (items, users)
@@ -37,9 +39,8 @@ class Walk:
         queries = group(xs, self.n_x, ys, seen.astype(np.float64))
         answers = np.full((width, len(users)), np.nan)
 
-        sizes = self.by_y.sizes
-        steps = np.add.reduceat(sizes[self.by_x.members], self.by_x.starts[:-1])
-        steps = np.cumsum(steps * (queries.sizes > 0) + np.bincount(xs, sizes[ys], self.n_x))
+        lookups = np.bincount(xs, self.by_y.sizes[ys], self.n_x)
+        steps = np.cumsum(self._steps * (queries.sizes > 0) + lookups)
         now = runtime.current()
         per_block = np.clip(steps[-1] / (8 * now.threads), _LEAST_STEPS, _MOST_STEPS)
         cuts = np.searchsorted(steps, np.arange(per_block, steps[-1], per_block))

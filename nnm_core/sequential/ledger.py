@@ -41,14 +41,13 @@ class Ledger:
         """Enter one step's findings, whose rows count within `window`."""
         scores, changes = findings.scores, findings.changes
         changed, examined = self._slots(window[changes.rows]), self._slots(window[scores.rows])
-        # A later step's reason would describe the corrected value, and not the user's rating.
+        # A later step's reason and score would describe the corrected value, not the user's rating.
+        fresh = self._value[examined] == self._source_values[window[scores.rows]]
         again = self._value[changed] != self._source_values[window[changes.rows]]
         self._reason[changed[again]] = self._moved_again(self._reason[changed[again]])
         self._reason[changed[~again]] = self._numbered(changes.reasons)[~again]
         self._value[changed] = changes.corrected
         self._sequence[changed] = sequence
-        # A corrected rating fits well afterwards, so it keeps the score that got it corrected.
-        fresh = np.isin(self._sequence[examined], (_NONE, sequence), kind="sort")
         self._expected[examined[fresh]] = scores.expected[fresh]
         self._score[examined[fresh]] = scores.score[fresh]
 

@@ -45,7 +45,7 @@ class Chain:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self._shards = [stack.enter_context(sharded(c, self._workers)) for c in self._copies]
+            self._draws = [stack.enter_context(sharded(c, self._workers)) for c in self._copies]
             self._stack = stack.pop_all()
         return self
 
@@ -64,8 +64,8 @@ class Chain:
         units = (self._lowest - self.centre) / spread, self._step / spread
         moods = self.moods.totals if self.moods else np.empty(0, np.float32)
         users, items = self.populations
-        for own, other, shards in zip((users, items), (items, users), self._shards, strict=True):
-            shards.draw(own.owners, own.conditions(other, units, moods, rng))
+        for own, other, draw in zip((users, items), (items, users), self._draws, strict=True):
+            draw(own.owners, own.conditions(other, units, moods, rng))
             own.draw_prior(rng, keep)
         if self.moods:
             given = users.conditions(items, units, moods, rng)

@@ -42,16 +42,8 @@ class Copy(NamedTuple):
         return Copy(starts - starts[0], self.partners[rows], self.levels[rows], self.sittings[rows])
 
 
-def count(codes: Codes, size: int, chosen: NDArray[np.bool_] | None = None) -> Ints:
-    """How many rows, or chosen rows, each code has."""
-    counts = np.zeros(size, np.int64)
-    for rows in arrays.blocks(len(codes)):
-        np.add.at(counts, codes[rows] if chosen is None else codes[rows][chosen[rows]], 1)
-    return counts
-
-
 def number(codes: Codes, hashes: Hashes) -> Numbering:
-    counts = count(codes, len(hashes))
+    counts = arrays.count(codes, len(hashes))
     present = np.flatnonzero(counts)
     order = present[np.argsort(hashes[present])]
     places = np.full(len(hashes) + 1, len(order), np.int32)

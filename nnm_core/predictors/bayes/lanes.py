@@ -16,6 +16,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
+from nnm_core import arrays
+
 #: Sixteen floats fill one cache line.
 LANES = 16
 Singles = NDArray[np.float32]
@@ -40,7 +42,7 @@ register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, k
 def aligned_zeros(*shape: int) -> Singles:
     """Zeros that start at a cache line, so that no vector lies across two."""
     size = math.prod(shape)
-    spare = np.zeros(size + LANES, np.float32)
+    spare = arrays.zeros(size + LANES, np.float32)
     start = -spare.ctypes.data % _LINE_BYTES // spare.itemsize
     return spare[start : start + size].reshape(shape)
 

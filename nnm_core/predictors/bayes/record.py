@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nnm_core import arrays
 from nnm_core.predictors.bayes.checkpoint import Estimates
 from nnm_core.predictors.bayes.copies import Numbering
 from nnm_core.predictors.bayes.population import Population, width_for
@@ -15,7 +16,7 @@ class Record:
     def __init__(self, numbering: Numbering, stretches: int, factors: int) -> None:
         self._hashes, self._counts, self.places = numbering
         size, width = len(self._hashes), width_for(factors)
-        self._stretches = np.zeros((size, stretches, width), np.float16)
+        self._stretches = arrays.zeros((size, stretches, width), np.float16)
         self._first_stretch = np.zeros(size, np.uint8)
         self._old_weights = np.zeros(size, np.float32)
         self._old_shares = np.zeros(size, np.float32)

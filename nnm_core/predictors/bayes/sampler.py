@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nnm_core import runtime
+from nnm_core import arrays, runtime
 from nnm_core.predictors.bayes import copies
 from nnm_core.predictors.bayes.chain import Chain
 from nnm_core.predictors.bayes.checkpoint import Checkpoint
@@ -66,9 +66,8 @@ def sample(
             lengths = lengths[-math.ceil(len(lengths) * changed / _MOST_CHANGED) :]
             chain.resume(start)
             for record, old, column in zip(records, (start.users, start.items), codes, strict=True):
-                record.carry_over(
-                    old, copies.count(column, len(record.places), known), len(lengths)
-                )
+                known_counts = arrays.count(arrays.take(column, known), len(record.places))
+                record.carry_over(old, known_counts, len(lengths))
         with runtime.progress("Sampling", burn_in + sum(lengths)) as advance:
             for _ in range(burn_in):
                 chain.sweep(keep=False)
