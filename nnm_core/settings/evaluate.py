@@ -159,6 +159,7 @@ class ReproduceSettings(FlowSettings, MachineSettings, SourceSettings):
 def _listed(value: Any) -> list[str]:
     """Values as they are typed or passed: one, several, or a range."""
     parts = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    parts = ["/".join(map(str, part)) if isinstance(part, tuple) else part for part in parts]
     # A comma after a model's name is part of that model's options.
     texts = [text if ":" in text else text.replace(",", "|") for text in map(str, parts)]
     return [each for text in texts for each in ranges.values(text)]

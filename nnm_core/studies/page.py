@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from nnm_core.evaluation.cells import UNPLANTED
 from nnm_core.evaluation.significance import LEVEL
 from nnm_core.evaluation.table import blocks, over_all_folds, readable
 from nnm_core.evaluation.verdicts import overall
@@ -58,6 +59,8 @@ def write(
 
 def main_chart(pooled: pd.DataFrame) -> Chart:
     """All gains, with a row for each model of each source and variant."""
+    if "variant" in pooled:  # Only some variants may have planted noise.
+        pooled = pooled[pooled["method"] != UNPLANTED]
     names = pooled[[name for name in (*_GRID, "model") if name in pooled]]
     return picture.gains(pooled.assign(model=names.agg(", ".join, axis=1)))
 
