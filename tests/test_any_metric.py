@@ -109,6 +109,15 @@ def test_a_bad_metric_is_named(metric, message):
         nnm.evaluate(demo(500), methods=[], models=["baseline"], metric=metric)
 
 
+def test_a_test_with_nothing_relevant_says_so(parts):
+    train, test = parts
+    with pytest.warns(UserWarning, match="no test rating is high enough"):
+        table = nnm.evaluate(
+            train, test=test[test["rating"] < 4], methods=[], models=["popular"], metric="top-ndcg"
+        )
+    assert table[["top-ndcg", "gain"]].isna().all(axis=None)
+
+
 def test_a_model_that_only_ranks_is_refused_under_rmse_before_the_source_is_read():
     with pytest.raises(nnm.InputError, match="top-ndcg"):
         nnm.evaluate("no-such-file.csv", models=["ease"])

@@ -9,9 +9,10 @@ import pandas as pd
 
 from nnm_core import runtime
 from nnm_core.evaluation import grid, significance, summaries
-from nnm_core.evaluation.table import blocks, over_all_folds, readable
+from nnm_core.evaluation.table import blocks, deciding, over_all_folds, readable
 from nnm_core.pipeline.stages import download, read
 from nnm_core.settings.evaluate import EvaluateSettings
+from nnm_core.settings.metric import TOP_N
 from nnm_core.sources import Table
 from nnm_core.studies import latex, planning
 from nnm_core.studies.output import Study, StudyFolder, about, opened, publish, source_facts
@@ -57,7 +58,10 @@ def compare(source: Sources, settings: EvaluateSettings, test: Sources | None) -
     for warning in _warnings(plans):
         warnings.warn(warning, stacklevel=3)
     results = [grid.run_cells(plan, Workers()) for plan in plans]
-    return over_all_folds(summaries.metrics(pd.concat(results, ignore_index=True)))
+    pooled = over_all_folds(summaries.metrics(pd.concat(results, ignore_index=True)))
+    for warning in _undefined(pooled):
+        warnings.warn(warning, stacklevel=3)
+    return pooled
 
 
 @runtime.stage
@@ -87,7 +91,8 @@ def report(
 
     pooled = over_all_folds(comparison.metrics)
     lines = [line for table in tables for line in about(table)]
-    lines += [*_warnings(plans), *_about_tests(pooled), f"Wrote {', '.join(FILES)} in {folder.out}"]
+    lines += [*_warnings(plans), *_about_tests(pooled), *_undefined(pooled)]
+    lines += [f"Wrote {', '.join(FILES)} in {folder.out}"]
     more = ("average_precision", "recovered") if "recovered" in pooled else ("f1", "ndcg")
     return Study(
         lines,
@@ -103,6 +108,14 @@ def _warnings(plans: Sequence[grid.Plan]) -> list[str]:
     found = list(dict.fromkeys(warning for plan in plans for warning in plan.warnings))
     protocols = {each.cells[0].settings.protocol for each in plans}
     return [*found, grid.OVERSTATED] if "paper" in protocols else found
+
+
+def _undefined(pooled: pd.DataFrame) -> list[str]:
+    causes = dict.fromkeys(TOP_N, "no test rating is high enough to be relevant")
+    return [
+        f"{metric} has no value, so there is no gain: {causes.get(metric, 'no user got a number')}."
+        for metric in pooled["metric"][pd.isna(deciding(pooled))].unique()
+    ]
 
 
 def _about_tests(pooled: pd.DataFrame) -> list[str]:
