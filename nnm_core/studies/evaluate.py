@@ -87,7 +87,8 @@ def report(
     (folder.staged / "table.tex").write_text(
         latex.document(comparison.metrics, comparison.tests), "ascii"
     )
-    page.write(folder.staged, tables[0].name, design.settings, **vars(comparison))
+    names = ", ".join(each.name for each in tables[: len(design.sources)])
+    page.write(folder.staged, names, design.settings, **vars(comparison))
 
     pooled = over_all_folds(comparison.metrics)
     lines = [line for table in tables for line in about(table)]

@@ -44,7 +44,7 @@ class Study(Outcome):
 
 
 def source_facts(table: Table) -> dict[str, Any]:
-    counts = getattr(table, "set_aside_counts", dict)()  # SHIM
+    counts: Any = getattr(table, "set_aside_counts", dict)()  # SHIM
     return {"name": table.name, "rows": table.source_rows, "set_aside": counts}
 
 

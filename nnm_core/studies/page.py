@@ -40,7 +40,7 @@ def write(
 ) -> None:
     more = [Section("Between methods", _pairs(pairs)), Section("Significance", _tests(tests))]
     if not any(name in metrics for name in _GRID):
-        evaluation_page.write(folder, source, settings.variants()[""], metrics)  # SHIM more
+        evaluation_page.write(folder, source, settings.variants()[""], metrics, more)
         return
     pooled = over_all_folds(metrics)
     grids = list(blocks(pooled, _GRID))
@@ -49,7 +49,7 @@ def write(
         Section("", [Caveat(caveat)] if caveat else []),
         *(Section(", ".join(where.values()), _results(where, rows)) for where, rows in grids),
         *more,
-        # SHIM settings
+        Section("Settings", evaluation_page.settings_tables(source, settings)),
     ]
     subtitle = f"Protocol {', '.join(pooled['protocol'].unique())}"
     page = Page(f"Cleaning methods in {len(grids)} evaluations", _lead(pooled), sections, subtitle)

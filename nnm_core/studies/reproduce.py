@@ -1,7 +1,7 @@
 """`nnm reproduce`: repeat a paper's experiments."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import pandas as pd
@@ -12,7 +12,6 @@ from nnm_core.evaluation import grid, summaries
 from nnm_core.papers import baldan, baldan_page, comparison, luo, luo_page
 from nnm_core.pipeline.stages import download, read
 from nnm_core.predictors import consisrec
-from nnm_core.report.page import Caveat, Section
 from nnm_core.settings.base import hint
 from nnm_core.settings.evaluate import ReproduceSettings
 from nnm_core.settings.names import split
@@ -89,15 +88,14 @@ def report(
     experiment: Experiment,
     folder: StudyFolder,
 ) -> Study:
+    notes, seed = experiment.notes, experiment.settings.seed
     if experiment.paper == "luo2023":
-        result = luo_page.describe(
-            table.name, plan.ratings, luo.label(metrics), experiment.settings.seed
-        )
+        result = luo_page.describe(table.name, plan.ratings, luo.label(metrics), seed, notes)
     else:
-        result = baldan_page.describe(table.name, plan.ratings, baldan.label(metrics, plan.ratings))
-    page, notes = result.page, experiment.notes
-    sections = [Section("", [Caveat(note) for note in notes]), *page.sections]
-    replace(page, sections=sections).write(folder.staged)
+        labelled = baldan.label(metrics, plan.ratings)
+        result = baldan_page.describe(table.name, plan.ratings, labelled, notes)
+    page = result.page
+    page.write(folder.staged)
     page.write_charts(folder.staged)
     written = f"Wrote metrics.parquet, report.html and the charts in {folder.out}"
     return Study(
