@@ -159,9 +159,9 @@ def test_hovering_shows_a_value_and_any_id_can_be_looked_up(visit, pages):
     status, rows = look_up(f" {user}")
     up, rated = (own.corrected > own.original).sum(), (generated().user == user).sum()
     assert f"{len(own)} of {rated} ratings changed ({up} up, {len(own) - up} down)" in status
-    assert sorted(rows) == sorted(
-        [str(user), row.item, f"{row.original:g}", f"{row.corrected:.4g}", row.reason]
-        for row in own.itertuples()
+    assert {(*row[:3], row[4]): float(row[3]) for row in rows} == pytest.approx(
+        {(str(user), r.item, f"{r.original:g}", r.reason): r.corrected for r in own.itertuples()},
+        abs=1e-3,
     )
     hostile = SCRIPT + "x" * 80
     assert len(look_up(item=hostile)[1]) == (changes.item == hostile).sum() > 0

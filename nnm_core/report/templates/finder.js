@@ -1,17 +1,20 @@
 const finder = document.querySelector("#finder");
-const { ids, changes, reasons, longestId } = JSON.parse(finder.querySelector("script").textContent);
+const { ids, packed, reasons, longestId } = JSON.parse(finder.querySelector("script").textContent);
 const [form, status, table, more] = ["form", "p", "table", "button"].map((tag) => finder.querySelector(tag));
 const ROWS_AT_ONCE = 50;
 const count = (number) => number.toLocaleString("en");
-let waiting = [];
+const rounded = (number, digits) => Number(number.toPrecision(digits));
+const unpacked = (text) => new Float32Array(Uint8Array.from(atob(text), (byte) => byte.charCodeAt(0)).buffer);
+const move = (row) => changes.corrected[row] - changes.original[row];
+let changes, waiting = [];
 
 function showMore() {
   for (const row of waiting.splice(0, ROWS_AT_ONCE)) {
     const cells = [
       ids.user.names[changes.user[row]],
       ids.item.names[changes.item[row]],
-      changes.original[row],
-      changes.corrected[row] ?? "removed",
+      rounded(changes.original[row], 6),
+      isNaN(move(row)) ? "removed" : rounded(changes.corrected[row], 4),
       reasons[changes.reason[row]],
     ];
     const line = table.tBodies[0].insertRow();
@@ -25,6 +28,7 @@ function showMore() {
 }
 
 function find() {
+  changes ??= Object.fromEntries(Object.entries(packed).map(([name, text]) => [name, unpacked(text)]));
   const typed = (role) => [...form.elements.namedItem(role).value].slice(0, longestId).join("");
   const asked = ["user", "item"].filter((role) => typed(role).trim());
   let rows = asked.length ? [...changes.user.keys()] : [];
@@ -37,8 +41,8 @@ function find() {
       return complete ? `There is no ${role} “${id}”.` : `There is no ${role} “${id}” with a changed rating.`;
     }
     const own = [...changes.user.keys()].filter(isAsked);
-    const removed = own.filter((row) => changes.corrected[row] === null).length;
-    const up = own.filter((row) => changes.corrected[row] !== null && changes.corrected[row] > changes.original[row]).length;
+    const removed = own.filter((row) => isNaN(move(row))).length;
+    const up = own.filter((row) => move(row) > 0).length;
     const ways = `${count(up)} up, ${count(own.length - up - removed)} down${removed ? `, ${count(removed)} removed` : ""}`;
     const whose = `${role === "user" ? "User" : "Item"} ${id}`;
     return `${whose}: ${count(own.length)} of ${count(ratings[names.indexOf(id)])} ratings changed${own.length ? ` (${ways})` : ""}.`;
@@ -47,7 +51,7 @@ function find() {
   status.textContent = sentences.join(" ");
   table.hidden = !rows.length;
   table.tBodies[0].replaceChildren();
-  waiting = rows;
+  waiting = rows.sort((one, other) => Math.abs(move(other) || 0) - Math.abs(move(one) || 0));
   showMore();
 }
 
