@@ -18,6 +18,14 @@ GREY = "#97a1ad"
 HEIGHT = 200
 #: Every datum has a `tip`, for the pointer and for screen readers.
 TIPS = {"tooltip": {"field": "tip"}, "description": {"field": "tip"}}
+# Cut short where it would not fit a phone.
+_HEADING = {
+    "type": "text",
+    "align": "left",
+    "x": 0,
+    "fontWeight": 600,
+    "limit": {"expr": "max(width, 300)"},
+}
 _LETTER_WIDTH, _ROW_HEIGHT, _IMAGE_WIDTH, _IMAGE_LINE = 7, 18, 520, 90
 
 
@@ -169,7 +177,7 @@ def dots(frame: Frame, categories: Sequence[str], series: Mapping[str, Sequence[
         layer({"type": "rule", "size": 3}, [p for p in points if "low" in p], **interval | marked),
         layer({"type": "point", "size": 40, "strokeWidth": 1.2}, rings, x=x, **marked),
         layer({"type": "circle", "size": 110, "opacity": 1}, points, x=x, **marked),
-        layer({"type": "text", "align": "left", "x": 0, "fontWeight": 600}, headings, **text),
+        layer(_HEADING, headings, **text),
         layer({"type": "text", "align": "left", "x": "width", "dx": 12}, notes, **text),
     ]
     return Chart(frame, layered(layers, rows * _ROW_HEIGHT), legend)

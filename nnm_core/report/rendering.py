@@ -42,7 +42,7 @@ def figure(value: float | None, spec: str = ",") -> str:
 
 def rating_format(scale: Scale, decimals: int = 2) -> str:
     """So many decimals on a scale of stars, and as many digits on any other."""
-    return f"z.{max(0, decimals - math.floor(math.log10(scale.span or 1)))}f"
+    return f"z.{max(0, decimals - math.floor(math.log10(scale.span / 2 or 1)))}f"
 
 
 def date(seconds: float) -> str:

@@ -45,7 +45,8 @@ function find() {
     const up = own.filter((row) => move(row) > 0).length;
     const ways = `${count(up)} up, ${count(own.length - up - removed)} down${removed ? `, ${count(removed)} removed` : ""}`;
     const whose = `${role === "user" ? "User" : "Item"} ${id}`;
-    return `${whose}: ${count(own.length)} of ${count(ratings[names.indexOf(id)])} ratings changed${own.length ? ` (${ways})` : ""}.`;
+    const rated = ratings[names.indexOf(id)];
+    return `${whose}: ${count(own.length)} of ${count(rated)} ${rated === 1 ? "rating" : "ratings"} changed${own.length ? ` (${ways})` : ""}.`;
   });
   if (asked.length === 2 && !rows.length) sentences.push("No rating of that item by that user was changed.");
   status.textContent = sentences.join(" ");
