@@ -34,7 +34,7 @@ def fans():
 def publish(tmp_path, monkeypatch):
     monkeypatch.setattr("nnm_core.sources.table.BATCH_ROWS", 16)  # Several row groups.
     # A name that a careless reader would take for a pattern and for a partition.
-    out = tmp_path / "user=9" / "out[1]"
+    out = tmp_path / "user=9" / "o\\ut[1]"
 
     def publish(source, **settings):
         if isinstance(source, pa.Table):

@@ -150,8 +150,8 @@ class StoredRun:
     @cached_property
     def _database(self) -> DuckDBPyConnection:
         def scan(name: str) -> DuckDBPyRelation:
-            # DuckDB takes a path for a pattern, and a folder named like `u=9` for a column.
-            return db.read_parquet(glob.escape(str(self._file(name))), hive_partitioning=False)
+            # DuckDB takes a folder named like `u=9` for a column.
+            return db.read_parquet(_as_pattern(self._file(name)), hive_partitioning=False)
 
         db = connect()
         for name in _VIEWS:
@@ -161,3 +161,9 @@ class StoredRun:
         by_role = (f"#{self._position(role) + 1} AS {role}" for role in ("item", "rating"))
         scan("ratings").project(", ".join(by_role)).create_view("ratings")
         return db
+
+
+def _as_pattern(file: Path) -> str:
+    """DuckDB takes a path for a pattern, and splits a pattern at backslashes."""
+    path = file.absolute().as_posix()
+    return glob.escape(path).replace("\\", "?") if glob.has_magic(path) else path
