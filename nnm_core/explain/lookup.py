@@ -4,7 +4,7 @@ import glob
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from pathlib import Path
@@ -43,6 +43,7 @@ _DELIMITERS = (",", ";", "\t", "|", "::", " ")
 class StoredRun:
     path: Path
     manifest: Manifest
+    _open_files: list[pa.OSFile] = field(default_factory=list, init=False, repr=False)
 
     @classmethod
     def at(cls, path: Path, run: str | None = None) -> Self:
@@ -150,8 +151,11 @@ class StoredRun:
     @cached_property
     def _database(self) -> DuckDBPyConnection:
         def scan(name: str) -> DuckDBPyRelation:
-            # DuckDB takes a folder named like `u=9` for a column.
-            return db.read_parquet(_as_pattern(self._file(name)), hive_partitioning=False)
+            # DuckDB takes a path for a pattern, and not every such path can be escaped.
+            if glob.has_magic(path := str(self._file(name).absolute())):
+                self._open_files.append(file := pa.OSFile(path))
+                path = f"/dev/fd/{file.fileno()}"
+            return db.read_parquet(path, hive_partitioning=False)
 
         db = connect()
         for name in _VIEWS:
@@ -161,9 +165,3 @@ class StoredRun:
         by_role = (f"#{self._position(role) + 1} AS {role}" for role in ("item", "rating"))
         scan("ratings").project(", ".join(by_role)).create_view("ratings")
         return db
-
-
-def _as_pattern(file: Path) -> str:
-    """DuckDB takes a path for a pattern, and splits a pattern at backslashes."""
-    path = file.absolute().as_posix()
-    return glob.escape(path).replace("\\", "?") if glob.has_magic(path) else path
