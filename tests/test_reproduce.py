@@ -137,7 +137,8 @@ def test_luos_gain_for_pcc_is_larger_on_the_pairs_that_it_covers(ml100k):
     assert errors == pytest.approx([1.088, 1.072], abs=0.015)
     assert ours.loc[("all", "luo"), "gain"] == pytest.approx(1.5, abs=0.6)
     found = claims.of_luo(metrics, luo.count(ml100k.take(~luo.held_out(ml100k, 0))), "ml-100k")
-    assert [claim.printed for claim in found] == ["+5.3%", "+2.4%", "", "", "5,265 and 216"]
+    printed = ["+5.3%", "+2.4%", "−0.3%", "−0.2%", "5,265 and 216"]
+    assert [claim.printed for claim in found] == printed
     assert [found[n].came_back for n in (0, 2, 3, 4)] == [True, None, None, True]
     assert 4 <= ours.loc[("covered", "luo"), "gain"] <= 6
 

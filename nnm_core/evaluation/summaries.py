@@ -33,7 +33,7 @@ def pairs(results: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for where, part in blocks(results, [*_GRID, "model"]):
         trials = {row["method"]: Trial.pooled(_trials(of)) for row, of in blocks(part, ["method"])}
-        for (against, before), (method, after) in permutations(trials.items(), 2):
+        for (method, after), (against, before) in permutations(trials.items(), 2):
             pair = {"metric": after.metric, "method": method, "against": against}
             rows.append(where | pair | gain(before, after).columns())
     leading = [name for name in _GRID if name in results]

@@ -6,6 +6,7 @@ import pandas as pd
 
 from nnm_core.papers import comparison, quoted
 from nnm_core.papers.comparison import CLEANED, UNTOUCHED, span
+from nnm_core.report.rendering import figure
 
 # A count comes back within this share of the printed one, and a gain within a quarter.
 _CLOSE, _CLOSE_GAIN = 0.05, 0.25
@@ -34,7 +35,7 @@ def of_luo(metrics: pd.DataFrame, counts: pd.DataFrame, dataset: str | None) -> 
     for against, text in (("original", "lowers pcc's RMSE"), ("bag", "beats Bag's for pcc")):
         text = f"Luo's method {text}, on the pairs that pcc can predict"
         if pcc.empty:
-            claims.append(_not_run(text))
+            claims.append(_not_run(text, gains.get(against)))
             continue
         lead = comparison.improvement(pcc.loc["covered"], "luo", against, ["rmse"])["rmse"].mean()
         claims.append(_gain(text, gains.get(against), lead))
@@ -44,12 +45,12 @@ def of_luo(metrics: pd.DataFrame, counts: pd.DataFrame, dataset: str | None) -> 
     for model in ("mf", "consisrec"):
         text = f"Luo's method hardly changes {model}'s RMSE"
         found = learning[learning["model"].str.split(":").str[0] == model]["gain"]
-        if found.empty:
-            claims.append(_not_run(text))
-            continue
         printed = None
         if model in results.index:
             printed = comparison.improvement(results, "luo", "original", ["rmse"])["rmse"][model]
+        if found.empty:
+            claims.append(_not_run(text, printed))
+            continue
         is_close = abs(found.mean() - (printed or 0)) <= _HARDLY
         claims.append(Claim(text, _percent(printed), span(found), bool(is_close)))
 
@@ -97,12 +98,12 @@ def of_baldan(metrics: pd.DataFrame, dataset: str | None) -> list[Claim]:
     return claims
 
 
-def _not_run(text: str) -> Claim:
-    return Claim(text, "", "not run", None)
+def _not_run(text: str, printed: float | None) -> Claim:
+    return Claim(text, _percent(printed), "not run", None)
 
 
 def _percent(gain: float | None) -> str:
-    return "" if gain is None or pd.isna(gain) else f"{gain:+z.1f}%"
+    return "" if gain is None or pd.isna(gain) else figure(gain / 100, "+z.1%")
 
 
 def _gain(text: str, printed: float | None, ours: float) -> Claim:
@@ -115,7 +116,7 @@ def _counts(text: str, printed: pd.Series, ours: pd.Series) -> Claim:
     def shown(figures: pd.Series) -> str:
         if len(figures) > 2:
             return f"{figures.min():,.0f} to {figures.max():,.0f}"
-        return " and ".join(f"{figure:,.0f}" for figure in figures)
+        return " and ".join(f"{each:,.0f}" for each in figures)
 
     is_close = (ours - printed).abs() <= _CLOSE * printed.clip(lower=_SMALL_COUNT)
     return Claim(text, shown(printed), shown(ours), bool(is_close.all()))

@@ -11,6 +11,7 @@ from nnm_core import runtime
 from nnm_core.evaluation import grid, significance, summaries
 from nnm_core.evaluation.table import blocks, deciding, over_all_folds, readable
 from nnm_core.pipeline.stages import download, read
+from nnm_core.review.sheet import as_plain_text
 from nnm_core.settings.evaluate import EvaluateSettings
 from nnm_core.settings.metric import TOP_N
 from nnm_core.sources import Table
@@ -20,6 +21,8 @@ from nnm_core.studies.planning import Design, Sources
 from nnm_core.workers import Workers
 
 FILES = ("metrics.parquet", "metrics.csv", "pairs.csv", "tests.csv", "table.tex", "report.html")
+# The columns that hold what a user typed.
+_NAMES = ("source", "variant", "model", "metric", "method", "against", "tuned")
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +86,8 @@ def report(
 
     noted = {name: _noted(table, comparison.metrics) for name, table in vars(comparison).items()}
     for name, table in noted.items():
-        _inert(table).to_csv(folder.staged / f"{name}.csv", index=False)
+        texts = {column: table[column].map(as_plain_text) for column in _NAMES if column in table}
+        table.assign(**texts).to_csv(folder.staged / f"{name}.csv", index=False)
     (folder.staged / "table.tex").write_text(
         latex.document(comparison.metrics, comparison.tests), "ascii"
     )
@@ -139,8 +143,3 @@ def _noted(table: pd.DataFrame, metrics: pd.DataFrame) -> pd.DataFrame:
     if "variant" in table:
         noted["note"] = noted["note"].where(table["variant"].isin(overstated["variant"]))
     return noted
-
-
-def _inert(table: pd.DataFrame) -> pd.DataFrame:
-    """So that a spreadsheet reads no name as a formula."""
-    return table.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)

@@ -19,10 +19,8 @@ from nnm_core.settings.metric import title
 _GRID = ("source", "variant")
 # With more methods, a table of all pairs is too wide to read.
 _MOST_PAIRED = 8
-_PAIRS = (
-    "The gain of the method in the row against that in the column. A star marks a 95% interval "
-    "that excludes zero. pairs.csv has the intervals."
-)
+_STAR = "A star marks a gain or a loss whose 95% interval leaves out zero."
+_PAIRS = f"The gain of the method in the row against that in the column. {_STAR} See pairs.csv."
 _TESTS = (
     "Friedman's test asks whether any methods differ. Wilcoxon's compares two, with Holm's "
     "correction over a model's pairs. With five or fewer folds or sources it cannot reach "
@@ -46,13 +44,14 @@ def write(
     grids = list(blocks(pooled, _GRID))
     caveat = picture.caveat(pooled)
     sections = [
-        Section("", [Caveat(caveat)] if caveat else []),
+        Section("", [Caveat(caveat), *_overview(pooled)] if caveat else _overview(pooled)),
         *(Section(", ".join(where.values()), _results(where, rows)) for where, rows in grids),
         *more,
         Section("Settings", evaluation_page.settings_tables(source, settings)),
     ]
     subtitle = f"Protocol {', '.join(pooled['protocol'].unique())}"
-    page = Page(f"Cleaning methods in {len(grids)} evaluations", _lead(pooled), sections, subtitle)
+    heading = f"Cleaning methods in {len(grids)} evaluations"
+    page = Page(heading, _lead(pooled), sections, subtitle, advice=_best(pooled))
     page.write(folder)
     page.write_charts(folder)
 
@@ -79,6 +78,33 @@ def _lead(pooled: pd.DataFrame) -> str:
     return f"By {metrics}{planted}{overstated}: {'; '.join(counts)}."
 
 
+def _best(pooled: pd.DataFrame) -> list[str]:
+    real, best = (
+        pooled[(pooled["method"] == "none") | ~pooled["method"].map(picture.is_control)],
+        [],
+    )
+    for where, rows in blocks(real.dropna(subset="gain"), ["model"]):
+        means = rows.groupby("method", sort=False)["gain"].mean()
+        winner = f"{means.idxmax()} ({picture.percent(means.max())})"
+        best.append(f"for {where['model']}, {winner if means.max() > 0 else 'no cleaning'}")
+    return [f"The best mean gain: {'; '.join(best)}."] if best else []
+
+
+def _overview(pooled: pd.DataFrame) -> list[Block]:
+    named = pooled.assign(grid=pooled.filter(_GRID).agg(", ".join, axis=1))
+    judged = blocks(named[named["method"] != "none"], ["model"])
+    return [_STAR, *(_gains(rows, "grid", f"Gain for {where['model']}") for where, rows in judged)]
+
+
+def _gains(rows: pd.DataFrame, across: str, heading: str) -> TextTable:
+    stars = rows["verdict"].map({"helped": "*", "hurt": "*", "unclear": ""})
+    texts = rows.assign(text=rows["gain"].map(picture.percent) + stars)
+    order = rows["method" if across == "against" else across].unique()  # A square is symmetric.
+    cells = texts.pivot(index="method", columns=across, values="text")
+    cells = cells.loc[rows["method"].unique(), order].fillna("")
+    return TextTable(["Method", *cells.columns], list(cells.itertuples()), heading)
+
+
 def _results(where: dict[str, str], rows: pd.DataFrame) -> list[Block]:
     texts = readable(rows.drop(columns=list(where)))
     table = TextTable(list(texts[0]), [list(row.values()) for row in texts], names=2)
@@ -94,15 +120,8 @@ def _pairs(pairs: pd.DataFrame) -> list[Block]:
         return []
     if pairs["method"].nunique() > _MOST_PAIRED:
         return ["pairs.csv has the gain of each method against each other, with its interval."]
-    tables: list[Block] = []
-    for where, rows in blocks(pairs, [*_GRID, "model"]):
-        methods = list(rows["against"].unique())
-        stars = rows["verdict"].map({"helped": "*", "hurt": "*", "unclear": ""})
-        texts = rows.assign(text=rows["gain"].map(picture.percent) + stars)
-        cells = texts.pivot(index="method", columns="against", values="text").loc[methods, methods]
-        body = list(cells.fillna("").itertuples())
-        tables.append(TextTable(["Method", *methods], body, ", ".join(where.values())))
-    return [_PAIRS, *tables]
+    parts = blocks(pairs, [*_GRID, "model"])
+    return [_PAIRS, *(_gains(rows, "against", ", ".join(where.values())) for where, rows in parts)]
 
 
 def _tests(tests: pd.DataFrame) -> list[Block]:
