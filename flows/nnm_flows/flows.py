@@ -22,7 +22,7 @@ def clean(source: Source, out: Out, settings: JobSettings) -> Run:
         if standing := task(compare)(table, output):
             return standing
         previous = task(recall)(table, output)
-        choice = task(judge.choose)(table, output.method, previous, workers)
+        choice = task(judge.choose)(table, output.method, previous, workers, settings.check)
         problem = task(stages.profile)(choice)
         if output.method.mode == "batch":
             candidates = task(stages.classify)(problem)

@@ -1,49 +1,109 @@
-"""The default: `bayes` at the budget that helps the user's models, or no change at all."""
+"""The default: `bayes` at the budget and strength that help the user's models, or no change."""
 
+from collections.abc import Mapping
 from statistics import fmean
+from typing import NamedTuple
 
-from nnm_core.evaluation import splits
-from nnm_core.evaluation.trial import gain, trials
+from nnm_core.evaluation.holdout import Gains, Holdout, Tested
+from nnm_core.evaluation.trial import for_many_fits
 from nnm_core.ratings import Ratings
-from nnm_core.settings.method import MethodSettings
+from nnm_core.settings.method import STRENGTHS, MethodSettings
 
 LEAST_RATINGS = 500
-_SHARES_OF_BUDGET = (0.25, 0.5, 1.0)
+NO_SIGNAL = "the ratings hold no signal: no model predicts them better than their plain mean"
+_SHARES_OF_BUDGET = (1.0, 0.5, 0.25)
+# In per cent. Later ratings come from few users, so a loss this small is within their chance.
+_MOST_MEAN_LOSS, _MOST_LOSS = 0.1, 0.3
+# In per cent: by how much another cleaning must beat the one in use, to replace it.
+_LEAST_ADVANCE = 0.2
 
 
-def choose(ratings: Ratings, settings: MethodSettings) -> tuple[MethodSettings, str]:
-    """The settings to clean with, from a validation split of `ratings`, and the reason for them."""
-    # With no budget nothing changes, and the ratings still get their scores.
-    unchanged = settings.model_copy(update={"method": "bayes", "budget": 0.0})
+class Dose(NamedTuple):
+    budget: float
+    strength: float
+
+
+NO_CHANGE = Dose(0.0, STRENGTHS[0])
+
+
+class Decision(NamedTuple):
+    dose: Dose
+    reason: str
+
+    def applied_to(self, settings: MethodSettings) -> MethodSettings:
+        """With no budget nothing changes, and the ratings still get their scores."""
+        return settings.model_copy(update={"method": "bayes", **self.dose._asdict()})
+
+
+TOO_FEW = Decision(
+    NO_CHANGE, "Nothing was changed: there are too few ratings to tell if cleaning helps."
+)
+
+
+def choose(ratings: Ratings, settings: MethodSettings, in_use: Dose | None = None) -> Decision:
+    """Decide on a validation split of `ratings`. It takes clear evidence to leave `in_use`."""
+    if not settings.budget:
+        return Decision(NO_CHANGE, "Nothing was changed: the budget is 0.")
+    holdout = Holdout.of(ratings, settings.seed, "validation")
     if len(ratings) < LEAST_RATINGS:
-        return (
-            unchanged,
-            "Nothing was changed: there are too few ratings to tell if cleaning helps.",
-        )
+        return TOO_FEW
+    settings = for_many_fits(settings)
+    raw, cleaned = _validate(holdout, settings)
+    if not cleaned or not holdout.has_signal(raw, settings):
+        return Decision(NO_CHANGE, f"Nothing was changed, because {NO_SIGNAL}.")
 
-    from nnm_core.methods import bayes
-
-    sample = splits.sample_users(ratings, settings.seed)
-    train, validation = splits.hold_out(sample, settings.seed, purpose="validation")
-    assessment = bayes.assess(train, settings.seed)
-    budgets = [share * settings.budget for share in _SHARES_OF_BUDGET]
-    repairs = [
-        bayes.repair(train, assessment, budget, bayes.strength(settings), settings.snaps).changes
-        for budget in budgets
-    ]
-    tables = [train, *(changes.applied_to(train) for changes in repairs)]
-    raw, *cleaned = trials(tables, validation, settings.models, settings.seed)
-
-    helpful = {}
-    for budget, results in zip(budgets, cleaned, strict=True):
-        gains = [gain(raw[model].errors, results[model].errors) for model in settings.models]
-        if any(each.verdict == "helped" for each in gains) and all(g.gain >= 0 for g in gains):
-            helpful[budget] = fmean(each.gain for each in gains)
-    if not helpful:
-        return unchanged, (
+    gains = {dose: _gains(raw, results) for dose, results in cleaned.items()}
+    helpful = [dose for dose in gains if _helps(gains[dose], surely=in_use == NO_CHANGE)]
+    best = max(helpful, key=lambda dose: _mean(gains[dose]), default=None)
+    if in_use in gains and all(each.verdict != "hurt" for each in gains[in_use]):
+        advance = _gains(cleaned[in_use], cleaned[best or in_use])
+        if not (_helps(advance) and _mean(advance) > _LEAST_ADVANCE):
+            return Decision(in_use, f"auto kept {_named(in_use)}: nothing did clearly better.")
+    if best is None:
+        return Decision(
+            NO_CHANGE,
             f"Nothing was changed: on validation ratings, no budget up to {settings.budget:.3g} "
-            f"clearly helped one of {', '.join(settings.models)} and left none worse."
+            f"clearly helped one of {', '.join(settings.models)} and left none worse.",
         )
-    best = max(helpful, key=helpful.__getitem__)
-    chosen = settings.model_copy(update={"method": "bayes", "budget": best})
-    return chosen, f"auto chose bayes with a budget of {best:.3g}, which did best in validation."
+    return Decision(best, f"auto chose {_named(best)}, which did best in validation.")
+
+
+def _validate(
+    holdout: Holdout, settings: MethodSettings
+) -> tuple[dict[str, Tested], dict[Dose, dict[str, Tested]]]:
+    from nnm_core.methods.bayes.assessment import assess
+    from nnm_core.methods.bayes.repair import Repairer
+
+    train, assessment = holdout.train, assess(holdout.train, settings.seed)
+    if assessment is None:
+        return {}, {}
+    strengths = STRENGTHS if settings.strength is None else (settings.strength,)
+    doses = [Dose(settings.budget, strength) for strength in strengths[1:]]
+    doses += [Dose(share * settings.budget, strengths[0]) for share in _SHARES_OF_BUDGET]
+    repairer = Repairer(train, assessment, settings)
+    tables = [repairer.repair(*dose).applied_to(train) for dose in doses]
+    raw, *cleaned = holdout.trials(tables, settings)
+    return raw, dict(zip(doses, cleaned, strict=True))
+
+
+def _gains(before: Mapping[str, Tested], after: Mapping[str, Tested]) -> list[Gains]:
+    return [Gains.of(before[model], after[model]) for model in after]
+
+
+def _helps(gains: list[Gains], surely: bool = False) -> bool:
+    """One model clearly gains and none loses, on random or on later ratings."""
+    verdicts = {each.verdict for each in gains}
+    if "helped" not in verdicts or "hurt" in verdicts:
+        return False
+    if any(each.random.gain < 0 or (surely and each.random.gain_low < 0) for each in gains):
+        return False
+    later = [each.later.gain for each in gains if each.later]
+    return not later or not (fmean(later) < -_MOST_MEAN_LOSS or min(later) < -_MOST_LOSS)
+
+
+def _mean(gains: list[Gains]) -> float:
+    return fmean(each.random.gain for each in gains)
+
+
+def _named(dose: Dose) -> str:
+    return f"bayes with a budget of {dose.budget:.3g} and a strength of {dose.strength:.3g}"

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from nnm_core.evaluation import auto
+from nnm_core.canonical import sample_users
+from nnm_core.evaluation import auto, holdout
 from nnm_core.findings import Findings
 from nnm_core.methods import batch
 from nnm_core.methods.problem import Problem
@@ -12,8 +13,10 @@ from nnm_core.sequential.windows import windows
 
 def correct(problem: Problem) -> Findings:
     """Run the method that the settings name, in their mode."""
-    if problem.settings.method == "auto":
-        problem = replace(problem, settings=auto.choose(problem.ratings, problem.settings)[0])
-    if problem.settings.mode == "batch":
+    settings = problem.settings
+    if settings.method == "auto":
+        sample = sample_users(problem.ratings, holdout.MOST_RATINGS, settings.seed).ratings
+        problem = replace(problem, settings=auto.choose(sample, settings).applied_to(settings))
+    if settings.mode == "batch":
         return batch.correct(problem)
     return replay(problem, windows(problem))

@@ -36,10 +36,6 @@ class Trial:
     returning_sums: dict[str, Floats] | None = None
 
     @property
-    def errors(self) -> Self:  # SHIM
-        return self
-
-    @property
     def returning(self) -> Self:
         assert self.returning_sums is not None
         return replace(self, sums=self.returning_sums, measures={}, returning_sums=None)
@@ -153,13 +149,11 @@ def trial(
 def trials(
     tables: Sequence[Ratings],
     test: Ratings,
-    settings: Any,  # SHIM MethodOptions
-    models: Any = None,  # SHIM Sequence[str] | None
+    settings: MethodOptions,
+    models: Sequence[str] | None = None,
     returning: bool = False,
 ) -> list[dict[str, Trial]]:
     """Every model (by default those of `settings`) on each of `tables`. The first table is raw."""
-    if isinstance(models, int):  # SHIM
-        settings, models = MethodOptions(seed=models, engine="compiled"), settings
     models = models or settings.models
     cases = list(product(dict.fromkeys(tables), models))
 

@@ -42,7 +42,7 @@ def clean(
     decisions: Decisions | None,
     previous: Previous | None = None,
 ) -> Cleaned:
-    choice = choose(table, method, previous, Workers())
+    choice = choose(table, method, previous, Workers(), settings.check)
     problem = profile(choice)
     if method.mode == "batch":
         candidates = classify(problem)

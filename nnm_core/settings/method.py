@@ -28,11 +28,16 @@ class SnapOptions(Settings):
     """Keep corrected values on the scale's steps. On by default for bayes and auto."""
 
 
+#: The strengths that auto tries. The first is the default of bayes.
+STRENGTHS = (0.5, 0.75)
+
+
 class BayesOptions(SnapOptions):
     budget: Share = 0.1
     """bayes and auto: the largest share of ratings that may change."""
     strength: Share | None = None
-    """bayes and auto: how far a rating moves towards its expected value. 0.5 by default."""
+    """bayes and auto: how far a rating moves towards its expected value. By default 0.5 for bayes,
+    and auto tries 0.75 too."""
 
 
 class ClassOptions(SnapOptions, TimingOptions):

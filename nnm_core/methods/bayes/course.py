@@ -1,0 +1,170 @@
+"""Real change: ratings that agree with their item's other ratings of that time."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from nnm_core import arrays, runtime
+from nnm_core.canonical import counts
+from nnm_core.kernel import kernel
+from nnm_core.methods.bayes.assessment import Assessment, Noise
+from nnm_core.predictors.bayes.lanes import Singles
+from nnm_core.ratings import Codes, Floats, Ints, Mask, Ratings
+from nnm_core.spelling import as_text
+
+# Residuals are in standard deviations, and clipped so that one wild rating proves nothing.
+_MOST_RESIDUAL = 2.5
+_WINDOWS = (4, 8, 16, 32, 64)
+_AGREEMENT = 3.5
+_COMPLAINTS_IN_A_ROW = 8
+# Page's cumulative sum, of the residuals less a drift. Chance passes it once in 100,000 ratings.
+_DRIFT, _CHANGE_OF_COURSE = 0.75, 7.0
+# Rows are sorted by one number: the seconds since the item's first rating, then the user's rank.
+_RANK_BITS, _MOST_SECONDS = 30, 2**33 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    is_real: Mask
+    #: The items whose ratings changed course, each with its clearest stretch, clearest first.
+    stretches: pa.Table
+
+
+class _Table(NamedTuple):
+    users: Codes
+    values: Floats
+    times: Ints
+    expected: Singles
+    noise: Noise
+    user_ranks: Ints
+    #: Item i has the rows `by_item[starts[i]:starts[i + 1]]`.
+    starts: Ints
+    by_item: NDArray[np.uint32]
+    #: The highest rating that counts as a complaint, and the ratings' standard deviation.
+    complaint: float
+    spread: float
+
+
+def follow(ratings: Ratings, assessment: Assessment) -> Course | None:
+    """None without times."""
+    if ratings.times is None:
+        return None
+    user_hashes, item_hashes = ratings.id_hashes()
+    starts = np.append(0, np.cumsum(counts(ratings.items, ratings.n_items)))
+    by_item = arrays.zeros(len(ratings), np.uint32)
+    _group_rows(ratings.items, starts.copy(), by_item)
+    table = _Table(
+        ratings.users,
+        ratings.values,
+        ratings.times,
+        assessment.expected,
+        assessment.noise,
+        np.argsort(np.argsort(user_hashes)),
+        starts,
+        by_item,
+        complaint=float(ratings.scale.thresholds[0]),
+        spread=float(assessment.posterior.spread),
+    )
+    is_real, found = arrays.zeros(len(ratings), np.bool_), np.zeros((ratings.n_items, 6))
+    cuts = np.flatnonzero(np.diff(starts[:-1] // arrays.BLOCK_ROWS)) + 1
+    blocks = np.split(np.arange(ratings.n_items), cuts)
+    list(runtime.in_threads(lambda items: _follow(table, items, is_real, found), blocks))
+
+    items = np.flatnonzero(found[:, 0])
+    items = items[np.lexsort((item_hashes[items], -found[items, 0]))]
+    _, start, end, size, mean, usual = found[items].T
+    columns = {
+        "item": as_text(pa.chunked_array([ratings.labels()[1].take(items)])),
+        "start": pa.array(start.astype(np.int64), pa.timestamp("s", "UTC")),
+        "end": pa.array(end.astype(np.int64), pa.timestamp("s", "UTC")),
+        "ratings": size.astype(np.int64),
+        "mean": mean,
+        "usual": usual,
+    }
+    return Course(is_real, pa.table(columns))
+
+
+@kernel
+def _group_rows(keys: Codes, free: Ints, rows: NDArray[np.uint32]) -> None:
+    for row in range(len(keys)):
+        rows[free[keys[row]]] = row
+        free[keys[row]] += 1
+
+
+@kernel
+def _follow(table: _Table, items: Ints, is_real: Mask, found: Floats) -> None:
+    for item in items:
+        rows = table.by_item[table.starts[item] : table.starts[item + 1]]
+        if len(rows) <= 2:
+            continue
+        times, users = table.times[rows], table.users[rows]
+        seconds = np.minimum(times - times.min(), _MOST_SECONDS)
+        order = np.argsort((seconds << _RANK_BITS) + table.user_ranks[users])
+        rows, times, users = rows[order], times[order], users[order]
+        values, real = table.values[rows], np.zeros(len(rows), np.bool_)
+
+        noise = table.noise.users[users] * table.noise.items[item]
+        _mark_agreement(_clipped((values - table.expected[rows]) / noise), real)
+        _mark_runs(values <= table.complaint, real)
+        # Against the item's own mean, as the model may put a wave of ratings down to its authors.
+        clarity, first, last = _mark_stretches(
+            _clipped((values - values.mean()) / table.spread), real
+        )
+        if clarity:
+            size, total = last - first, values[first:last].sum()
+            usual = (values.sum() - total) / (len(values) - size)
+            facts = clarity, float(times[first]), float(times[last - 1]), float(size)
+            found[item] = (*facts, total / size, usual)
+        is_real[rows[real]] = True
+
+
+@kernel
+def _clipped(residuals: Floats) -> Floats:
+    return np.minimum(np.maximum(residuals, -_MOST_RESIDUAL), _MOST_RESIDUAL)
+
+
+@kernel
+def _mark_agreement(residuals: Floats, real: Mask) -> None:
+    """Where the ratings before, after or around one are clearly off on the same side as it."""
+    size, sums = len(residuals), np.zeros(len(residuals) + 1)
+    sums[1:] = np.cumsum(residuals)
+    for at in range(size):
+        own, agrees = residuals[at], False
+        for window in _WINDOWS:
+            for before in (window, window // 2, 0):
+                first, last = max(at - before, 0), min(at + 1 + window - before, size)
+                others = (sums[last] - sums[first] - own) * math.copysign(1, own)
+                agrees |= others * abs(others) > _AGREEMENT**2 * max(last - first - 1, 1)
+        real[at] |= agrees
+
+
+@kernel
+def _mark_runs(is_complaint: Mask, real: Mask) -> None:
+    run = 0
+    for at in range(len(real)):
+        run = run + 1 if is_complaint[at] else 0
+        if run >= _COMPLAINTS_IN_A_ROW:
+            real[at + 1 - _COMPLAINTS_IN_A_ROW : at + 1] = True
+
+
+@kernel
+def _mark_stretches(residuals: Floats, real: Mask) -> tuple[float, int, int]:
+    """Mark what lies on a stretch's side. Return the clearest: its peak, first row and end."""
+    clearest = 0.0, 0, 0
+    for side in (-1.0, 1.0):
+        first, last, total, peak = 0, 0, 0.0, 0.0
+        for at in range(len(real)):
+            total += side * residuals[at] - _DRIFT
+            if total > peak:
+                peak, last = total, at + 1
+            if total <= 0 or at == len(real) - 1:
+                if peak >= _CHANGE_OF_COURSE:
+                    real[first:last] |= side * residuals[first:last] > 0
+                    if peak > clearest[0]:
+                        clearest = peak, first, last
+                first, total, peak = at + 1, 0.0, 0.0
+    return clearest
