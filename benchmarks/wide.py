@@ -13,6 +13,8 @@ from benchmarks.speed import clean_command, cleaned
 from nnm_core.settings.names import METHODS, PREDICTORS
 
 MODES = ["yera:mode=seq-p", "yera:mode=seq", "luo:mode=seq"]
+# These predict no ratings. benchmarks/top_n.py times them.
+RANKERS = ("popular", "ease", "als")
 
 
 def shapes():
@@ -48,6 +50,7 @@ def _library():
             nnm.predictor(name).fit(frame).predict(frame[::5])
         )
         for name in PREDICTORS
+        if name not in RANKERS
     }
     print("| seconds |", " | ".join(tables), "|")
     for name, work in works.items():

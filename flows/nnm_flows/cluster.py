@@ -91,10 +91,8 @@ class ClusterWorkers(TaskWorkers):
         now = runtime.current()
         with shared(whole) as file:
             jobs = [partial(load_shard, file, cut, span) for span in spans]
-            held = [
-                self._client.submit(run_job, job, now.scratch, now.memory_limit, pure=False)
-                for job in jobs
-            ]
+            load = partial(run_job, shared=now.scratch, memory_limit=now.memory_limit)
+            held = self._client.map(load, jobs, key="shard", pure=False)
             try:
                 yield _HeldShards(self._client, held)
             finally:
