@@ -4,6 +4,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from nnm_core.evaluation.verdicts import Verdict
+from nnm_core.health import Health
 from nnm_core.scale import Scale
 from nnm_core.sources.columns import Columns
 
@@ -54,6 +55,8 @@ class Summary(BaseModel):
     verdict: Verdict | None
     #: What the verdict was measured on.
     check: str
+    #: None in format 1, and from `nnm.clean`.
+    health: Health | None = None
     notes: list[str]
 
     def verdict_sentence(self, metrics: pd.DataFrame) -> str:
@@ -77,6 +80,7 @@ class Summary(BaseModel):
             f"Read {counts.source:,} rows from {self.source}, and set aside {counts.rejected:,}. "
             f"Users: {counts.users:,}. Items: {counts.items:,}.",
             f"Columns: {roles}. Scale: {self.scale}.",
+            *(self.health.lines() if self.health else []),
             *self.notes,
             changed,
             f"Verdict: {self.verdict}. {verdict} {self.check}" if self.verdict else verdict,

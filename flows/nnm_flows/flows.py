@@ -2,7 +2,7 @@
 
 from nnm_core.pipeline import judge, stages
 from nnm_core.pipeline.cleaned import Cleaned
-from nnm_core.pipeline.output import compare, opened, recall
+from nnm_core.pipeline.output import compare, opened, recall, watch
 from nnm_core.pipeline.publishing import publish
 from nnm_core.pipeline.run import Run
 from nnm_core.settings.commands import JobSettings
@@ -22,6 +22,7 @@ def clean(source: Source, out: Out, settings: JobSettings) -> Run:
         if standing := task(compare)(table, output):
             return standing
         previous = task(recall)(table, output)
+        watched = task(watch)(table, previous, output)
         choice = task(judge.choose)(table, output.method, previous, workers, settings.check)
         problem = task(stages.profile)(choice)
         if output.method.mode == "batch":
@@ -34,4 +35,5 @@ def clean(source: Source, out: Out, settings: JobSettings) -> Run:
         check = task(judge.evaluate)(choice, findings, settings)
         if output.decisions:
             findings = task(stages.decide)(problem, findings, output.decisions)
-        return task(publish)(Cleaned(table, settings, previous, choice, findings, check), output)
+        cleaned = Cleaned(table, settings, previous, choice, findings, check, watched)
+        return task(publish)(cleaned, output)

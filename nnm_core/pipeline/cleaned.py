@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from nnm_core.evaluation.verdicts import overall
 from nnm_core.findings import Findings
+from nnm_core.health import Watched
 from nnm_core.methods.problem import Problem
 from nnm_core.pipeline.judge import Check, Choice
 from nnm_core.previous import Previous
@@ -27,6 +28,8 @@ class Cleaned:
     choice: Choice
     findings: Findings
     check: Check
+    #: None for `nnm.clean`, which has no run before it or after it.
+    watched: Watched | None
 
     @property
     def problem(self) -> Problem:
@@ -58,6 +61,7 @@ class Cleaned:
             choice=self.choice.reason,
             verdict=overall(metrics["verdict"]) if len(metrics) else None,
             check=self.check.basis,
+            health=self.watched.health if self.watched else None,
             notes=[*table.notes, *reasons, *self.findings.notes],
         )
 
@@ -65,6 +69,7 @@ class Cleaned:
     def state(self) -> dict[str, pa.Table]:
         """What the next run, and `nnm explain`, need beyond the published tables."""
         state, protected = self.choice.state | self.findings.state, self.table.protected
+        state |= self.watched.state if self.watched else {}
         changes, decided = self.findings.changes, self.findings.decided
         if protected is None and not len(decided):
             return state

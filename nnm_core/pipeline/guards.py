@@ -1,6 +1,7 @@
 """Reasons not to publish."""
 
 from nnm_core.errors import GuardError
+from nnm_core.health import Health
 from nnm_core.settings.commands import PublishSettings
 from nnm_core.sources import Table
 from nnm_core.summary import Summary
@@ -17,6 +18,10 @@ def of_source(table: Table, last: Summary | None) -> list[str]:
         f"The source lost {1 - now / before:.0%} of its rows since the last run ({before:,} then, "
         f"{now:,} now), as a truncated export does."
     ]
+
+
+def of_health(health: Health | None) -> list[str]:
+    return [health.alarm] if health and health.alarm else []
 
 
 def of_result(summary: Summary, settings: PublishSettings) -> list[str]:

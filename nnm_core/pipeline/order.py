@@ -2,9 +2,11 @@
 
 import os
 
+from nnm_core import notices
+from nnm_core.health import Watched
 from nnm_core.pipeline.cleaned import Cleaned
 from nnm_core.pipeline.judge import choose, evaluate
-from nnm_core.pipeline.output import compare, opened, recall
+from nnm_core.pipeline.output import compare, opened, recall, watch
 from nnm_core.pipeline.publishing import publish
 from nnm_core.pipeline.run import Run
 from nnm_core.pipeline.stages import (
@@ -27,12 +29,21 @@ from nnm_core.workers import Workers
 
 
 def run(source: Source, out: str | os.PathLike[str], settings: RunSettings) -> Run:
+    with notices.reporting(settings.notify, os.fspath(out)) as report:
+        finished = _run(source, out, settings)
+        report(finished)
+    return finished
+
+
+def _run(source: Source, out: str | os.PathLike[str], settings: RunSettings) -> Run:
     with opened(out, settings) as output:
         table = read(download(source, settings), settings, output.folder.path)
         if standing := compare(table, output):
             return standing
         previous = recall(table, output)
-        return publish(clean(table, settings, output.method, output.decisions, previous), output)
+        watched = watch(table, previous, output)
+        cleaned = clean(table, settings, output.method, output.decisions, previous, watched)
+        return publish(cleaned, output)
 
 
 def clean(
@@ -41,6 +52,7 @@ def clean(
     method: MethodSettings,
     decisions: Decisions | None,
     previous: Previous | None = None,
+    watched: Watched | None = None,
 ) -> Cleaned:
     choice = choose(table, method, previous, Workers(), settings.check)
     problem = profile(choice)
@@ -53,4 +65,4 @@ def clean(
     check = evaluate(choice, findings, settings)
     if decisions:
         findings = decide(problem, findings, decisions)
-    return Cleaned(table, settings, previous, choice, findings, check)
+    return Cleaned(table, settings, previous, choice, findings, check, watched)

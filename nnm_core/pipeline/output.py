@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from nnm_core import runtime
+from nnm_core import health, runtime
 from nnm_core.errors import StoreError
 from nnm_core.pipeline import guards
 from nnm_core.pipeline.run import Run
@@ -27,7 +27,10 @@ from nnm_core.store.manifest import Manifest
 from nnm_core.store.workspace import output_folder, workspace
 
 # These say how a run goes about its work, not what it publishes.
-_NOT_RECORDED = {"rebuild", "force", "keep", "notify", *MachineSettings.model_fields}
+_NOT_RECORDED = {
+    *("rebuild", "force", "keep", "notify"),
+    *MachineSettings.model_fields,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,3 +118,11 @@ def recall(table: Table, output: Output) -> Previous | None:
     if previous is None or previous.position:
         return previous
     return decisions.undone(previous, table.arrays())
+
+
+@stage
+def watch(table: Table, previous: Previous | None, output: Output) -> health.Watched:
+    """Measure the table's health, and refuse a bad batch before the long work."""
+    watched = health.watch(table, previous)
+    guards.enforce(guards.of_health(watched.health), output.settings)
+    return watched

@@ -17,17 +17,12 @@ from nnm_core.report import run_page, tallies
 from nnm_core.store import files, manifest, rules, state
 from nnm_core.store.manifest import Manifest
 
-_STREAMED = {
-    "ratings": tables.Piece.ratings,
-    "scores": tables.Piece.scores,
-    "changes": tables.Piece.changes,
-}
-
 
 @runtime.stage
 def publish(cleaned: Cleaned, output: Output) -> Run:
     folder, settings, findings = output.folder, output.settings, cleaned.findings
     refusals = guards.of_source(cleaned.table, output.last)
+    refusals += guards.of_health(cleaned.summary.health)
     refusals += guards.of_result(cleaned.summary, settings)
     guards.enforce(refusals, settings)
 
@@ -63,7 +58,7 @@ def publish(cleaned: Cleaned, output: Output) -> Run:
 
 def _write_tables(cleaned: Cleaned, run: Path) -> None:
     def write(name: str) -> None:
-        batch = _STREAMED[name](piece)
+        batch = tables.STREAMED[name](piece)
         if name not in writers:
             writers[name] = stack.enter_context(files.writer(run / f"{name}.parquet", batch.schema))
         writers[name].write_batch(batch)
@@ -71,12 +66,12 @@ def _write_tables(cleaned: Cleaned, run: Path) -> None:
     writers: dict[str, pq.ParquetWriter] = {}
     with ExitStack() as stack, runtime.progress("Writing", len(cleaned.table)) as advance:
         for piece in tables.pieces(cleaned):
-            list(runtime.in_threads(write, _STREAMED))
+            list(runtime.in_threads(write, tables.STREAMED))
             advance(len(piece.source))
 
     small = {
-        "users": tables.named_classes(cleaned.problem.profiles.users),
-        "items": tables.named_classes(cleaned.problem.profiles.items),
+        "users": tables.profiles(cleaned, "user"),
+        "items": tables.profiles(cleaned, "item"),
         "rejected": cleaned.table.rejected,
         "metrics": pa.Table.from_pandas(cleaned.check.metrics, preserve_index=False),
     }

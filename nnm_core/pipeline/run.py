@@ -11,6 +11,7 @@ import pandas as pd
 from nnm_core.database import read_table
 from nnm_core.evaluation.table import readable
 from nnm_core.evaluation.verdicts import Verdict
+from nnm_core.health import Health
 from nnm_core.outcome import Outcome
 from nnm_core.report.picture import gains_svg
 from nnm_core.store.folder import Folder
@@ -54,6 +55,11 @@ class Run(Outcome):
     @property
     def counts(self) -> Counts:
         return self.manifest.counts
+
+    @property
+    def health(self) -> Health | None:
+        """None only where a run of format 1 stands."""
+        return self.manifest.health
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,13 @@ import pyarrow as pa
 from nnm_core.methods.classes import NAMES
 from nnm_core.pipeline.cleaned import Cleaned
 from nnm_core.ratings import Floats, Ints
+from nnm_core.sources import Table
+
+_CHANGES = (
+    *("user", "item", "timestamp", "original", "corrected"),
+    *("reason", "sequence", "expected", "score"),
+    "file_row_number",  # DuckDB adds this one when it reads the file.
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,26 +26,21 @@ class Piece:
     cleaned: Cleaned
     source: pa.RecordBatch
     start: int
+    rating_field: pa.Field
 
     def ratings(self) -> pa.RecordBatch:
-        position = self.source.schema.get_field_index(self.cleaned.table.columns.rating)
-        field = self.source.schema.field(position)
-        return self._published(self.source.set_column(position, field, pa.array(self._values())))
+        position = self.source.schema.get_field_index(self.rating_field.name)
+        values = pa.array(self._values())
+        return self._published(self.source.set_column(position, self.rating_field, values))
 
     def scores(self) -> pa.RecordBatch:
-        scores = self.cleaned.findings.scores
-        part, rows = slice(self.start, self.start + len(self.source)), np.arange(len(self.source))
-        if not isinstance(scores.rows, slice):
-            part, rows = self._within(scores.rows)
-        expected, score = np.full(len(self.source), np.nan), np.zeros(len(self.source))
-        expected[rows], score[rows] = scores.expected[part], scores.score[part]
-        columns = {"expected": pa.array(expected, from_pandas=True), "score": score}
-        return self._published(pa.record_batch({**self._ids(), **columns}))
+        return self._published(pa.record_batch({**self._ids(), **self._scores()}))
 
     def changes(self) -> pa.RecordBatch:
         changes, columns = self.cleaned.findings.changes, self.cleaned.table.columns
         part, rows = self._within(changes.rows)
         unknown, reasons = pa.nulls(len(rows), pa.int64()), changes.reasons[part]
+        steps = changes.sequences
         sentences = pa.array(reasons.categories.tolist(), pa.string())
         return pa.record_batch(
             {
@@ -46,9 +49,25 @@ class Piece:
                 "original": self.source[columns.rating].take(rows),
                 "corrected": pa.array(changes.corrected[part], from_pandas=True),
                 "reason": pa.DictionaryArray.from_arrays(reasons.codes.astype("i4"), sentences),
-                "sequence": unknown if changes.sequences is None else changes.sequences[part],
+                "sequence": unknown
+                if steps is None
+                else pa.array(steps[part], mask=steps[part] < 0),
+                **{name: column.take(rows) for name, column in self._scores().items()},
+                **{
+                    name: self.source.column(position).take(rows)
+                    for name, position in other_columns(self.cleaned.table).items()
+                },
             }
         )
+
+    def _scores(self) -> dict[str, pa.Array]:
+        scores = self.cleaned.findings.scores
+        part, rows = slice(self.start, self.start + len(self.source)), np.arange(len(self.source))
+        if not isinstance(scores.rows, slice):
+            part, rows = self._within(scores.rows)
+        expected, score = np.full(len(self.source), np.nan), np.zeros(len(self.source))
+        expected[rows], score[rows] = scores.expected[part], scores.score[part]
+        return {"expected": pa.array(expected, from_pandas=True), "score": pa.array(score)}
 
     def _ids(self) -> dict[str, pa.Array]:
         columns = self.cleaned.table.columns
@@ -71,14 +90,34 @@ class Piece:
         return batch.filter(~np.isnan(self._values())) if removes else batch
 
 
+STREAMED = {"ratings": Piece.ratings, "scores": Piece.scores, "changes": Piece.changes}
+
+
 def pieces(cleaned: Cleaned) -> Iterator[Piece]:
-    start = 0
+    start, rating_field = 0, pa.field(cleaned.table.columns.rating, pa.float64())
     for batch in cleaned.table.batches():
-        yield Piece(cleaned, batch, start)
+        yield Piece(cleaned, batch, start, rating_field)
         start += len(batch)
 
 
-def named_classes(profiles: pa.Table) -> pa.Table:
-    """Profiles with each class as a word, and null for none."""
-    names = pa.array(NAMES).take(profiles["class"])
-    return profiles.drop_columns("class").append_column("class", names)
+def other_columns(table: Table) -> dict[str, int]:
+    """The source's columns that have no role, by their names in `changes`, and their positions."""
+    names, roles = table.rows.column_names, vars(table.columns).values()
+    positions = {name: position for position, name in enumerate(names) if name not in roles}
+    # Without regard to case, as SQL compares names.
+    taken, others = {*_CHANGES, *(name.lower() for name in positions)}, {}
+    for name, position in positions.items():
+        if name.lower() in _CHANGES:
+            while name.lower() in taken:
+                name = f"source_{name}"
+            taken.add(name.lower())
+        others[name] = position
+    return others
+
+
+def profiles(cleaned: Cleaned, side: Literal["user", "item"]) -> pa.Table:
+    """With each class as a word, or null for none, and with each id's bias and noise."""
+    both = cleaned.problem.profiles
+    table = both.users if side == "user" else both.items
+    table = table.drop_columns("class").append_column("class", pa.array(NAMES).take(table["class"]))
+    return cleaned.watched.profiles(table, side) if cleaned.watched else table
