@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from nnm_core.evaluation import splits
 from nnm_core.evaluation.cells import Cell
 from nnm_core.ratings import Ratings
 from nnm_core.settings.evaluate import EvaluateSettings
+from nnm_core.sharing import Shared, shared
 from nnm_core.workers import Workers
 
 OVERSTATED = (
@@ -79,24 +81,21 @@ def run_cells(plan: Plan, workers: Workers, cache: Path | None = None) -> pd.Dat
 def _run_missing(plan: Plan, tables: list[Ratings], workers: Workers, cache: Path) -> list[Path]:
     cache.mkdir(exist_ok=True)
     paths = [cache / f"{c.key(plan.fingerprint) or uuid.uuid4().hex}.parquet" for c in plan.cells]
-    sent: Sequence[Ratings | Path] = tables
-    if workers.remote and (scratch := runtime.current().scratch):
-        sent = [each.save(scratch / uuid.uuid4().hex) for each in tables]
-    jobs = {
-        cell.name: partial(_run_to_file, cell, sent, path)
-        for cell, path in zip(plan.cells, paths, strict=True)
-        if not path.exists()
-    }
-    with runtime.progress("Cells", len(paths)) as advance:
-        advance(len(paths) - len(jobs))
+    missing = {cell: to for cell, to in zip(plan.cells, paths, strict=True) if not to.exists()}
+    with (
+        shared(tables) if workers.remote else nullcontext(tables) as sent,
+        runtime.progress("Cells", len(paths)) as advance,
+    ):
+        advance(len(paths) - len(missing))
+        jobs = {cell.name: partial(_run_to_file, cell, sent, to) for cell, to in missing.items()}
         for _ in workers.run(jobs):
             advance(1)
     return paths
 
 
-def _run_to_file(cell: Cell, tables: Sequence[Ratings | Path], path: Path) -> None:
+def _run_to_file(cell: Cell, tables: list[Ratings] | Shared[list[Ratings]], path: Path) -> None:
     """Run a cell here or on a worker. The file appears only once it is whole."""
-    result = cell.run(*(Ratings.load(each) if isinstance(each, Path) else each for each in tables))
+    result = cell.run(*(tables.load() if isinstance(tables, Shared) else tables))
     unfinished = path.with_suffix(f".{uuid.uuid4().hex}.partial")
     result.to_parquet(unfinished)
     unfinished.replace(path)

@@ -9,8 +9,6 @@ from nnm_core.errors import InputError
 from nnm_core.ratings import Mask, Ratings
 from nnm_core.settings.evaluate import EvaluateSettings
 
-#: Above either size, choices and checks use a sample of the users.
-MOST_RATINGS, MOST_CO_RATED = 1_500_000, 2_000_000_000
 #: Where each test of `rolling` starts, as a quantile of time. It ends where the next one starts.
 _ROLLING = (0.7, 0.8, 0.9, 1.0)
 _VALIDATION_SHARE = 0.2
@@ -81,23 +79,3 @@ def _after(ratings: Ratings, quantile: float) -> Mask:
 def seen(train: Ratings, test: Ratings) -> Mask:
     """The test ratings whose user and item both have a training rating."""
     return np.isin(test.users, train.users) & np.isin(test.items, train.items)
-
-
-def hold_out(ratings: Ratings, seed: int, purpose: str = "test") -> tuple[Ratings, Ratings]:
-    """Four fifths to train on, and one fifth to test on."""
-    held = at_random(len(ratings), 0.2, seed, purpose)
-    return ratings.take(~held), ratings.take(held)
-
-
-def sampled_users(ratings: Ratings, seed: int) -> Mask:
-    """The rows of as many random users as keep the work within the stated sizes."""
-    co_rated = np.square(np.bincount(ratings.items), dtype=np.float64).sum()
-    share = min(MOST_RATINGS / len(ratings), (MOST_CO_RATED / co_rated) ** 0.5)
-    if share >= 1:
-        return np.ones(len(ratings), bool)
-    dense = ratings.renumber()[0]
-    return at_random(dense.n_users, max(share, 1 / dense.n_users), seed, "sample")[dense.users]
-
-
-def sample_users(ratings: Ratings, seed: int) -> Ratings:
-    return ratings.take(sampled_users(ratings, seed))

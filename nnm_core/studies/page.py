@@ -9,7 +9,7 @@ from nnm_core.evaluation.cells import UNPLANTED
 from nnm_core.evaluation.significance import LEVEL
 from nnm_core.evaluation.table import blocks, over_all_folds, readable
 from nnm_core.evaluation.verdicts import overall
-from nnm_core.report import evaluation_page, picture
+from nnm_core.report import evaluation_lead, evaluation_page, picture
 from nnm_core.report.charts import Chart
 from nnm_core.report.page import Block, Caveat, Page, Section, TextTable
 from nnm_core.report.rendering import figure
@@ -79,10 +79,8 @@ def _lead(pooled: pd.DataFrame) -> str:
 
 
 def _best(pooled: pd.DataFrame) -> list[str]:
-    real, best = (
-        pooled[(pooled["method"] == "none") | ~pooled["method"].map(picture.is_control)],
-        [],
-    )
+    real = pooled[(pooled["method"] == "none") | ~pooled["method"].map(picture.is_control)]
+    best = []
     for where, rows in blocks(real.dropna(subset="gain"), ["model"]):
         means = rows.groupby("method", sort=False)["gain"].mean()
         winner = f"{means.idxmax()} ({picture.percent(means.max())})"
@@ -112,7 +110,7 @@ def _results(where: dict[str, str], rows: pd.DataFrame) -> list[Block]:
         return [table]
     chart = picture.gains(rows)
     frame = replace(chart.frame, title=f"Gain for each model: {', '.join(where.values())}")
-    return [replace(chart, frame=frame), table]
+    return [*evaluation_lead.sentences(rows, None), replace(chart, frame=frame), table]
 
 
 def _pairs(pairs: pd.DataFrame) -> list[Block]:
