@@ -79,7 +79,9 @@ def test_runs_cut_anywhere_equal_one_replay(
     assert latest(folder / "out")["rating"].tolist() == replay.ratings["rating"].tolist()
     assert latest(folder / "out", "scores")["score"].tolist() == replay.scores.tolist()
     changes = latest(folder / "out", "changes")
-    pd.testing.assert_frame_equal(changes.astype(str), replay.changes.astype(str))
+    pd.testing.assert_frame_equal(
+        changes.astype(str), replay.changes.reset_index(drop=True).astype(str)
+    )
 
 
 def test_changes_name_the_sequence_of_their_last_correction(frame):

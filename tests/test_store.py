@@ -38,7 +38,9 @@ def test_a_run_holds_what_the_library_returns(tmp_path, out, method, monkeypatch
     publish(pd.concat([frame[:1], frame]), tmp_path, method=method, check=True)
     result = nnm.clean(frame, method=method)
     pd.testing.assert_frame_equal(latest(out), result.ratings.reset_index(drop=True))
-    pd.testing.assert_frame_equal(latest(out, "changes").astype(str), result.changes.astype(str))
+    pd.testing.assert_frame_equal(
+        latest(out, "changes").astype(str), result.changes.reset_index(drop=True).astype(str)
+    )
     assert latest(out, "scores")["score"].tolist() == result.scores.tolist()
     assert latest(out, "metrics")["gain"].equals(result.metrics["gain"])
     manifest = json.loads((out / "latest/manifest.json").read_text())

@@ -19,6 +19,7 @@ from nnm_core.review.decisions import Decisions
 from nnm_core.runtime import stage
 from nnm_core.settings.commands import MachineSettings, RunSettings
 from nnm_core.settings.method import MethodOptions, MethodSettings
+from nnm_core.settings.metric import METRICS
 from nnm_core.settings.names import is_built_in
 from nnm_core.sources import Table
 from nnm_core.store import rules, state
@@ -90,6 +91,7 @@ def compare(table: Table, output: Output) -> Run | None:
         and last.nnm_version == version("nnm")
         # A user's own code may have changed under the same name.
         and all(map(is_built_in, (method.method, *method.fitted_models(), *method.models)))
+        and method.metric in METRICS
         and not folder.missing_files(last)
     )
     if not is_same:
