@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from nnm_core import secrets
 from nnm_core.evaluation.cells import UNPLANTED
 from nnm_core.evaluation.summaries import DETECTION
 from nnm_core.evaluation.table import over_all_folds
@@ -93,7 +94,7 @@ def settings_tables(source_name: str, settings: EvaluateSettings) -> list[Block]
         idle.add("noise")
     if settings.seeds:
         idle.add("seed")
-    shown = {"source": source_name} | dict(settings.model_dump(mode="json", exclude=idle))
+    shown = {"source": source_name} | secrets.public(settings.model_dump(mode="json", exclude=idle))
     used = {name for spec in settings.methods for name in settings.for_method(spec).used_options()}
     own = {name: shown[name] for name in shown if name not in MethodOptions.model_fields}
     of_methods = {name: shown[name] for name in shown if name in used}

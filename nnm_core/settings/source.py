@@ -40,6 +40,12 @@ class SourceSettings(Settings):
     """The table to read, where the source is a database."""
     query: str | None = None
     """The query to read, where the source is a database."""
+    wide: bool | None = None
+    """Whether the source is a user × item matrix. Inferred by default, where it has a header."""
+    repeats: Literal["latest"] | None = None
+    """`latest` goes on although over 20% of the rows repeat a pair with another rating."""
+    machine_role: bool = False
+    """Let S3 use this machine's own cloud role when there are no other credentials."""
     protect: str | None = Field(default=None, pattern=r"\S")
     """A SQL condition on the source's columns. No method changes or removes those rows."""
     max_unreadable: Share = 0.01
@@ -75,5 +81,8 @@ class SourceKeywords(TypedDict, total=False):
     sheet: str | None
     table: str | None
     query: str | None
+    wide: bool | None
+    repeats: Literal["latest"] | None
+    machine_role: bool
     protect: str | None
     max_unreadable: float

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +18,12 @@ class Columns:
     item: str
     rating: str
     time: str | None
+
+
+class MissingColumnsError(InputError):
+    def __init__(self, message: str, roles: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.roles = list(roles)
 
 
 class Positions(NamedTuple):
@@ -58,9 +65,10 @@ _NAMES = {
     "rating": _tiers(
         "rating ratings",
         "overall stars starrating ratingvalue overallrating reviewoverall userrating bookrating "
-        "movierating itemrating productrating reviewrating myrating yourrating",
+        "movierating itemrating productrating reviewrating myrating yourrating "
+        "myscore yourscore userscore",
         "score reviewscore rate star grade vote",
-        "value preference",
+        "value preference label",
     ),
     "time": _tiers(
         "timestamp",
@@ -72,7 +80,6 @@ _NAMES = {
         "time reviewtime updatedat dateadded submittedat",
     ),
 }
-_MATRIX = "For a user × item matrix, pandas.melt gives the one row for each rating that nnm needs."
 _DEFAULT_NAMES = ("user", "item", "rating", "timestamp")
 
 
@@ -101,9 +108,28 @@ def gives_positions(settings: SourceSettings) -> bool:
     return any(str(getattr(settings, f"{role}_column")).isdecimal() for role in _NAMES)
 
 
-def check_width(width: int, file: str) -> None:
-    if width > limits.COLUMNS:
-        raise InputError(f"{file} has {width:,} columns; the limit is {limits.COLUMNS:,}.")
+def gives_columns(settings: SourceSettings) -> bool:
+    return any(getattr(settings, f"{role}_column") for role in ("item", "rating"))
+
+
+def check_width(width: int, file: str, limit: int = limits.MATRIX_COLUMNS) -> None:
+    if width > limit:
+        raise InputError(
+            f"{file} has {width:,} columns; the limit is {limits.COLUMNS:,}, "
+            f"or {limits.MATRIX_COLUMNS:,} for a user × item matrix (--wide)."
+        )
+
+
+def candidates(role: str, labels: Sequence[object]) -> list[int]:
+    """The columns whose names suggest `role`, the likeliest first."""
+    plain = list(map(_plain, labels))
+    return [at for tier in _NAMES[role] for at, name in enumerate(plain) if name in tier]
+
+
+def id_positions(labels: Sequence[object], settings: SourceSettings) -> tuple[int, ...]:
+    with suppress(InputError):  # Validation reports it.
+        return find_columns(labels, settings)[:2]
+    return ()
 
 
 def find_columns(
@@ -130,7 +156,8 @@ def find_columns(
     user, item, rating = found["user"], found["item"], found["rating"]
     if user is None or item is None or (need_rating and rating is None):
         lacking = [role for role in ("user", "item", "rating") if found[role] is None]
-        raise InputError(_not_found(labels, lacking))
+        spare = [at for at in range(len(labels)) if at not in found.values()]
+        raise MissingColumnsError(_not_found(labels, lacking, spare), lacking)
     return Positions(user, item, rating, found["time"])
 
 
@@ -157,7 +184,9 @@ def _given(role: str, given: str | int, labels: Sequence[object], width: int) ->
 
 
 def _by_name(role: str, labels: list[object], free: list[int]) -> int | None:
-    plain = {position: _plain(labels[position]) for position in free}
+    # A name that came twice got its position added, and is still a rival of the first.
+    firsts = {at: str(labels[at]).removesuffix(f"_{at + 1}") for at in free}
+    plain = {at: _plain(first if first in labels else labels[at]) for at, first in firsts.items()}
     for tier in _NAMES[role]:
         matches = [position for position in free if plain[position] in tier]
         if len(matches) > 1:
@@ -168,15 +197,17 @@ def _by_name(role: str, labels: list[object], free: list[int]) -> int | None:
     return None
 
 
-def _not_found(labels: list[object], lacking: list[str]) -> str:
-    flags = ", ".join(f"--{role}-column" for role in lacking)
+def _not_found(labels: list[object], lacking: list[str], spare: list[int]) -> str:
     if is_unnamed(labels) and len(labels) < 3:
-        return f"A rating needs 3 columns, but there are {len(labels)}, as in a list of clicks."
+        return f"A user, an item and a rating need 3 columns, but there are {len(labels)}."
     if is_unnamed(labels):
-        return f"There are {len(labels)} columns and no header. Give {flags} as positions from 1."
+        return (
+            f"There are {len(labels)} columns and no header. Give their positions, from 1, with "
+            "--user-column, --item-column, --rating-column and, for a time, --time-column."
+        )
     shown = ", ".join(repr(label)[:40] for label in labels[:12])
-    kind = {
-        "user": " In one person's export, there is no noise to find.",
-        "rating": " Mere clicks or purchases have no ratings to correct.",
-    }.get(" ".join(lacking), f" {_MATRIX}")
-    return f"Found no {' or '.join(lacking)} column among {shown}. Name it with {flags}.{kind}"
+    flags = ", ".join(f"--{role}-column" for role in lacking)
+    advice = f"If it has another name, give {flags}."
+    if len(spare) == len(lacking) == 1:
+        advice = f"If it is {labels[spare[0]]!r}, give {flags} {spare[0] + 1}."
+    return f"Found no {' or '.join(lacking)} column among {shown}. {advice}"

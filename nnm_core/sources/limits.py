@@ -2,6 +2,7 @@
 
 LINE_BYTES = 4 * 2**20
 COLUMNS = 1000
+MATRIX_COLUMNS = 20_000
 FILES = 100_000
 SOURCE_BYTES = 64 * 2**30
 #: An archive may unpack to this many times its size, once it is past `UNPACKED_FREELY`.

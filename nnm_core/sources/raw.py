@@ -14,8 +14,11 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from nnm_core import runtime
+from nnm_core import arrays, runtime
+from nnm_core.errors import InputError
 from nnm_core.ratings import Ints, Mask
+from nnm_core.settings.source import SourceSettings
+from nnm_core.sources.columns import Positions, candidates, find_columns
 from nnm_core.spelling import as_text
 
 REJECTED = pa.schema(
@@ -48,6 +51,8 @@ class Raw:
     #: Lines that could not be split into fields.
     broken: pa.Table = field(default_factory=REJECTED.empty_table)
     notes: Sequence[str] = ()
+    #: The last columns, which come from the names of folders.
+    partitions: Sequence[str] = ()
 
     def locate(self, rows: Ints) -> tuple[Ints, Ints]:
         """The part and the line of each of the ascending `rows`."""
@@ -73,7 +78,27 @@ class Raw:
 
     @property
     def labels(self) -> Sequence[object]:
-        return self.rows.column_names if self.named else range(self.rows.num_columns)
+        """Those of the source's own columns."""
+        width = self.rows.num_columns - len(self.partitions)
+        return self.rows.column_names[:width] if self.named else range(width)
+
+    def find_columns(self, settings: SourceSettings) -> Positions:
+        """A folder's name fills only a role for which the files have no column."""
+        names, own = self.rows.column_names, settings
+        if settings.time_column in self.partitions:
+            own = settings.model_copy(update={"time_column": "none"})
+        try:
+            at = find_columns(self.labels, own)
+        except InputError:
+            if not (self.partitions and self.named):
+                raise
+            return find_columns(names, settings)
+        if own is not settings:
+            return at._replace(time=names.index(settings.time_column))
+        dates = candidates("time", self.partitions)
+        if at.time is None and settings.time_column is None and dates:
+            return at._replace(time=len(self.labels) + dates[0])
+        return at
 
     def subset(self, wanted: Mask) -> Self:
         """Some rows of a source that has one part."""
@@ -98,7 +123,7 @@ def collect(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
     first, size = [], 0
     for batch in batches:
         first.append(batch)
-        if now.memory_limit and (size := size + batch.nbytes) > SPILL_BYTES:
+        if (size := size + batch.nbytes) > SPILL_BYTES and arrays.spills(size):
             break
     else:
         return pa.Table.from_batches(first, schema)

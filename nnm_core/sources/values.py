@@ -1,12 +1,14 @@
 """Turn columns into numbers and ids without changing what they say."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from nnm_core import runtime
+from nnm_core import arrays, runtime
 from nnm_core.ratings import Codes, Mask
-from nnm_core.spelling import as_text as as_text
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
@@ -73,7 +75,24 @@ def encode(column: pa.ChunkedArray) -> tuple[Codes, pa.Array]:
     chunks = pc.dictionary_encode(pa.chunked_array(column), null_encoding="encode").chunks
     if not chunks:
         return np.empty(0, np.int32), pa.array([], column.type)
-    return np.concatenate([chunk.indices.to_numpy() for chunk in chunks]), chunks[-1].dictionary
+    indices = pa.chunked_array([chunk.indices for chunk in chunks])
+    return gathered(indices, np.int32), chunks[-1].dictionary
+
+
+def coded(codes: Codes, ids: pa.Array) -> pa.Array:
+    """The id of each code, as a categorical view."""
+    return pa.DictionaryArray.from_arrays(codes, ids, safe=False)
+
+
+def gathered(column: pa.ChunkedArray, kind: type[np.generic]) -> NDArray[Any]:
+    """A copy in one piece, which kernels can use. Null becomes NaN."""
+    return arrays.by_blocks(len(column), kind, lambda rows: column[rows].to_numpy())
+
+
+def lost_digits(ids: pa.ChunkedArray) -> Mask:
+    """The floats that are too large to stand for one whole number."""
+    exact = 2.0 ** (np.finfo(ids.type.to_pandas_dtype()).nmant + 1)
+    return np.asarray(np.abs(np.asarray(ids), dtype=float) > exact)
 
 
 def empty_as_null(text: pa.ChunkedArray) -> pa.ChunkedArray:

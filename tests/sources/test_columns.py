@@ -39,10 +39,7 @@ def test_a_test_set_needs_no_rating():
 @pytest.mark.parametrize(
     ("labels", "settings", "cause"),
     [
-        ("Date,Title,Year,Rating", {}, "one person's export"),
-        ("user,item,timestamp", {}, "clicks"),
         ("user,item,clicks", {}, "--rating-column"),
-        ("user,Alien,Heat,Up,Jaws", {}, "matrix"),
         ("user,movie_id,book_id,rating", {}, "'movie_id' .* or 'book_id' .*--item-column"),
         ("user,item,rating", {"rating_column": "ratng"}, "Did you mean 'rating'"),
         ("user,item,rating", {"user_column": 0}, "from 1 to 3"),
@@ -61,7 +58,7 @@ def test_without_a_header(read, refusal):
     assert table.to_frame().to_dict("records") == [
         {"column1": 9, "user": 1, "item": 2, "column4": 3, "rating": 4}
     ]
-    assert "clicks" in refusal("1,2\n1,3\n")
+    assert "need 3 columns" in refusal("1,2\n1,3\n")
     assert "looks like times" in refusal("1,2,881250949\n1,3,881250999\n")
 
 

@@ -12,7 +12,7 @@ import duckdb
 import pytest
 
 from nnm_core.errors import InputError, UnreachableError
-from nnm_core.sources.formats import databases
+from nnm_core.sources.formats import embedded
 
 PASSWORD = "hunter2"
 SETUP = """
@@ -73,7 +73,7 @@ def address(request, tmp_path):
 
 
 def test_a_table_or_a_query(address, rows, monkeypatch):
-    monkeypatch.setattr(databases, "_FETCH_ROWS", 1)
+    monkeypatch.setattr(embedded, "_FETCH_ROWS", 1)
     assert rows(address, table=TABLE) == EXPECTED
     query = f"SELECT * FROM {QUOTED} WHERE user_id LIKE '5%' AND ':a' != '?' -- the last\n;"
     assert rows(address, query=query) == EXPECTED[1:]
@@ -109,7 +109,10 @@ def test_postgres_is_read_only_and_keeps_the_password(postgres, read, refusal, m
     plain = f"postgresql://ann@{postgres}/postgres"
     address = plain.replace("ann", f"ann:{PASSWORD}")
     assert "read-only" in refusal(address, query="SELECT nextval('counter')")
-    assert read(address, table=f"public.{TABLE}").name == f"{plain} (public.{TABLE})"
+    assert (
+        read(address, table=f"public.{TABLE}").name
+        == f"postgresql://{postgres}/postgres (public.{TABLE})"
+    )
     failures = {
         plain.replace("ann", f"ann:{PASSWORD}x"): InputError,
         plain.replace("ann", f"ann:x@{PASSWORD}"): InputError,

@@ -1,7 +1,5 @@
 import gzip
 import hashlib
-import subprocess
-import sys
 import threading
 from contextlib import nullcontext
 from dataclasses import replace
@@ -13,7 +11,6 @@ import pytest
 
 from nnm_core import runtime
 from nnm_core.errors import UnreachableError
-from nnm_core.secrets import redact, scrub
 from nnm_core.sources.locate import datasets, download
 
 TEXT = b"1\t10\t3\t900000003\n2\t10\t4\t900000001\n3\t10\t5\t900000002\n"
@@ -71,13 +68,13 @@ def test_an_address_is_retried_and_shows_progress(server, read):
         table = read(f"http://ann:hunter2@{server.host}/r?day=1&token=hunter3")
     assert (len(table), done[-1]) == (3, len(body))
     assert server.paths == ["/r?day=1&token=hunter3"] * 3
-    assert table.name == f"http://{server.host}/r?day=1"
+    assert table.name == f"http://{server.host}/…"
 
 
 def test_failures_keep_secrets(server, read, refusal):
     address = f"http://{server.host}/r?token=hunter2"
     server.answers = [(404, b"", 0)]
-    assert refusal(address) == f"http://{server.host}/r answered 404 Not Found."
+    assert refusal(address) == f"http://{server.host}/… answered 404 Not Found."
     assert len(server.paths) == 1
     server.answers = [(200, b"1", 5)]
     with pytest.raises(UnreachableError) as caught:
@@ -114,30 +111,3 @@ def test_a_damaged_copy_is_replaced(server, archive, read, tmp_path):
     read("ml-100k")
     (tmp_path / "cache" / "ml-100k" / "ml.zip").write_bytes(archive[:-1])
     assert (len(read("ml-100k")), len(server.paths)) == (3, 2)
-
-
-@pytest.mark.parametrize(
-    ("address", "shown"),
-    [
-        ("postgresql://ann:hunter2@db:5432/shop", "postgresql://ann@db:5432/shop"),
-        ("postgresql://ann:x/y?z#hunter2@db/shop", "postgresql://ann@db/shop"),
-        ("postgresql://ann@corp:x@hunter2@db/shop", "postgresql://ann@corp@db/shop"),
-        ("postgresql://db:1/shop?password=x@hunter2&user=a", "postgresql://db:1/shop?user=a"),
-        ("jdbc:postgresql://db/shop?Password=hunter2", "jdbc:postgresql://db/shop"),
-        ("https://hunter2@example.org/a@b.csv", "https://example.org/a@b.csv"),
-        ("https://example.org/r?X-Amz-Signature=hunter2&v=1", "https://example.org/r?v=1"),
-        ("https://example.org/r?t=hunter2hunter2hunter2", "https://example.org/r"),
-        ("host=db password=hunter2 user=ann", "host=db user=ann"),
-    ],
-)
-def test_redact(address, shown):
-    assert (redact(address), redact(shown)) == (shown, shown)
-
-
-def test_scrub_knows_escaped_passwords():
-    assert scrub("bad: p@ss!", "postgresql://ann:p%40ss@db/shop") == "bad: ***!"
-
-
-def test_secrets_import_nothing_heavy():
-    code = "import sys, nnm_core.secrets; print({'pandas', 'numpy'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -76,7 +76,9 @@ def test_odd_file_names(name, rows, tmp_path, monkeypatch):
 def test_a_folder_called_demo_is_read_unless_it_is_output(read, tmp_path, monkeypatch):
     monkeypatch.chdir(fill(tmp_path, {"demo/day-1.csv": TEXT}))
     assert len(read("demo")) == 2
-    assert len(read("demo", exclude=tmp_path / "demo")) == 50_000
+    (tmp_path / "demo/day-1.csv").unlink()
+    fill(tmp_path, {"demo/runs/0001-20240101T000000Z/r.csv": TEXT})
+    assert len(read("demo")) == 50_000
 
 
 def test_a_pipe(rows, tmp_path):
@@ -138,7 +140,7 @@ def test_a_folder_of_daily_files(read, tmp_path):
     files |= {"day-11.csv": b"", "day-12.csv": b"user,item,rating\n", "later/13.parquet": last}
     files |= {"README.txt": b"Hi", ".hidden": b"?", "_SUCCESS": b"?", "day-14.csv.tmp": b"?"}
     folder = fill(tmp_path / "in [2024]", files)
-    table = read(folder)
+    table = read(folder, repeats="latest")
     assert table.batches().read_all().to_pydict() == {
         **{"user": [2, 1, 3], "item": [10, 10, 10], "rating": [4, 5, 2], "x": [None, "y", None]}
     }
@@ -158,24 +160,26 @@ def test_parquet_files_whose_types_differ(rows, tmp_path):
 def test_other_tables_in_a_folder(read, refusal, tmp_path):
     files = {"ratings.csv": TEXT, "movies.csv": b"movieId,title\n10,Up\n"}
     for source in (zipped(files), fill(tmp_path / "a", files)):
-        assert read(source).notes == ["Left out, because they hold no ratings: movies.csv."]
+        assert read(source).notes == ["Left out, as not the ratings: movies.csv."]
     odd_day = fill(tmp_path / "b", {"1.csv": TEXT, "2.csv": b"user,item,points\n1,2,3\n"})
     assert "2.csv: Found no rating column" in refusal(odd_day)
     no_header = fill(tmp_path / "c", {"ratings-1.csv": TEXT, "extra.csv": b"1,2,3\n"})
-    assert "columns differ" in refusal(no_header)
+    assert "extra.csv: It has no header" in refusal(no_header)
 
 
 def test_output_is_never_read_back(rows, refusal, tmp_path):
     other = b"user,item,rating\n9,9,1\n"
-    files = {"a.csv": TEXT, "out/runs/1/r.csv": other, "out/mine.csv": other}
-    fill(tmp_path, files | {"old/runs/1/manifest.json": b"{}", "old/runs/1/r.csv": other})
+    files = {"a.csv": TEXT, "out/runs/1/r.csv": other, "out/mine.csv": b"user,item,rating\n3,9,1"}
+    files |= {"old/latest/manifest.json": b'{"nnm_version": "0"}', "old/latest/r.csv": other}
+    files |= {"study/.nnm-study": b"1f pairs.csv\n", "study/pairs.csv": other}
+    fill(tmp_path, files)
     out = tmp_path / "out"
     (out / "latest").symlink_to("runs/1")
     for source in (tmp_path, tmp_path / "**" / "*.csv"):
-        assert rows(source, exclude=out) == EXPECTED
+        assert rows(source, exclude=out) == [*EXPECTED, (3, 9, 1)]
     assert "output folder" in refusal(out / "latest" / "r.csv", exclude=out)
-    assert "output folder" in refusal(out, exclude=out)
-    assert rows(out / "mine.csv", exclude=out) == rows(tmp_path / "old/runs/1/r.csv", exclude=out)
+    assert "no data files" in refusal(tmp_path / "old")
+    assert rows(tmp_path / "old/latest/r.csv", exclude=out) == [(9, 9, 1)]
 
 
 def test_a_full_scratch_disk_is_not_blamed_on_the_source(read, monkeypatch):
@@ -192,5 +196,5 @@ def test_sources_that_are_not_there(refusal, tmp_path):
     assert "No file matches" in refusal(tmp_path / "*.csv")
     assert "no data files" in refusal(tmp_path)
     assert "cannot be read" in refusal("x" * 5000)
-    assert "may start with" in refusal("s3://bucket/ratings.csv")
+    assert "may start with" in refusal("ftp://host/ratings.csv")
     assert "for databases" in refusal(TEXT, table="ratings")

@@ -98,7 +98,7 @@ def test_parquet_keeps_its_types(read, tmp_path):
     path = tmp_path / "u=9" / "a[1].parquet"
     path.parent.mkdir()
     pq.write_table(source, path)
-    table = read(path)
+    table = read(path, repeats="latest")
     path.write_bytes(b"gone")
     found = table.batches().read_all()
     assert found.schema.types[:2] == source.schema.types[:2]
@@ -132,7 +132,7 @@ def test_the_latest_rating_of_a_pair_counts(read, ratings, timed):
     frame["time"] += 1_700_000_000_000  # Milliseconds within one second.
     order = frame.sort_values("time", kind="stable") if timed else frame
     expected = order.drop_duplicates(["user", "item"], keep="last").index.sort_values()
-    table = read(frame, time_column="time" if timed else "none")
+    table = read(frame, time_column="time" if timed else "none", repeats="latest")
     assert table.to_frame().index.tolist() == expected.tolist()
     assert table.rejected["line"].to_pylist() == list(frame.index.difference(expected) + 1)
     assert read(table.to_frame()).scale == table.scale

@@ -77,7 +77,9 @@ def test_late_surprises_are_not_rounded_away(rows):
 
 
 def test_ids_that_a_spreadsheet_damaged(refusal, read):
-    assert "line 3: the user 1.23457E+18" in refusal("user,item,rating\n1,1,3\n1.23457E+18,1,4\n")
+    assert "line 3: the user has lost digits" in refusal(
+        "user,item,rating\n1,1,3\n1.23457E+18,1,4\n"
+    )
     assert "1 and 1.0 are two users" in read("user,item,rating\n1,1,3\n1.0,2,4\n").notes[0]
 
 

@@ -20,9 +20,11 @@ import pyarrow as pa
 from nnm_core.errors import InputError
 from nnm_core.settings.source import SourceSettings
 from nnm_core.sources import limits
+from nnm_core.sources.formats import embedded
+from nnm_core.sources.formats.together import read_together
 from nnm_core.sources.formats.typed import read_parquet
 from nnm_core.sources.formats.workbook import read_workbook
-from nnm_core.sources.locate.folders import is_data_file, natural_order, read_together
+from nnm_core.sources.locate.folders import data_members
 from nnm_core.sources.raw import Raw, TemporaryFile
 
 _COMPRESSED: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -73,9 +75,7 @@ def read_file(
                     stream.seek(0)
                     return _read_copy(unpack(stream), file, settings, room, depth + 1)
         if magic.startswith(_SQLITE) or re.match(_DUCKDB, magic):
-            from nnm_core.sources.formats import databases  # Slow to import.
-
-            read = databases.read_sqlite if magic.startswith(_SQLITE) else databases.read_duckdb
+            read = embedded.read_sqlite if magic.startswith(_SQLITE) else embedded.read_duckdb
             return read(path, file, settings)
         if settings.table or settings.query:
             raise InputError(f"--table and --query are for databases, and {file} is not one.")
@@ -126,5 +126,5 @@ def _read_zip(
         if member:
             names = [name for name in names if Path(name).name == member]
         elif len(names) > 1:
-            names = sorted(filter(is_data_file, names), key=natural_order)
+            names = data_members(names, file)
         return read_together({name: partial(read, name) for name in names}, file, settings)

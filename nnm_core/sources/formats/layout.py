@@ -13,6 +13,7 @@ from nnm_core.sources.columns import check_width, gives_positions, is_unnamed, k
 from nnm_core.sources.raw import Raw, distinct_names
 
 SAMPLE_ROWS = 200
+_LEAST_ITEMS = 4
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d")
 _COMMENT = re.compile(r"[#%]+(\s|$)")
 
@@ -50,6 +51,17 @@ class Layout:
         return replace(raw, rows=raw.rows.drop_columns(padding))
 
 
+def _heads_matrix(row: list[str], below: list[list[str]], settings: SourceSettings) -> bool:
+    """Whether `row` is a corner, and then the numbers of a matrix's items."""
+    corner, *items = row
+    is_wide = settings.wide or (settings.wide is None and len(items) >= _LEAST_ITEMS)
+    if not is_wide or not all(items) or len(set(items)) < len(items):
+        return False
+    firsts = [own[0] for own in below]
+    is_text = not _NUMBER.fullmatch(corner) and all(map(_NUMBER.fullmatch, firsts))
+    return bool(firsts) and all(firsts) and (not corner or is_text)
+
+
 def find_layout(rows: list[list[str]], file: str, settings: SourceSettings) -> Layout:
     """Judge by the first rows, of which at least one is not empty."""
     rows = [[cell.strip() for cell in row] for row in rows]
@@ -70,7 +82,12 @@ def find_layout(rows: list[list[str]], file: str, settings: SourceSettings) -> L
         signs = [known_roles(rows[at], settings) if filled[at] else 0 for at in range(limit)]
         if max(signs) >= 2:
             header = max(range(limit), key=lambda at: (signs[at], len(rows[at]) == width, at))
-        elif settings.header or not numeric[first] or known_roles(rows[first][:1], settings):
+        elif (
+            settings.header
+            or not numeric[first]
+            or known_roles(rows[first][:1], settings)
+            or _heads_matrix(rows[first], [rows[at] for at in full[1:]], settings)
+        ):
             header = first
         elif is_unnamed(rows[first] if rows[first][0] else rows[first][1:]):
             raise InputError(

@@ -33,8 +33,10 @@ def long_line(file: str) -> InputError:
     )
 
 
-def read_text(head: str, rest: Iterable[str], file: str, settings: SourceSettings) -> Raw:
-    """Read blocks of whole lines, by way of a UTF-8 copy."""
+def read_text(
+    head: str, rest: Iterable[str], file: str, settings: SourceSettings, above: int = 0
+) -> Raw:
+    """Read blocks of whole lines, by way of a UTF-8 copy. The file has `above` lines before."""
     dialect = find_dialect(head, settings)
     head = dialect.prepare(head)
     layout, skipped = _find_start(head, dialect, file, settings)
@@ -52,7 +54,7 @@ def read_text(head: str, rest: Iterable[str], file: str, settings: SourceSetting
     extra = np.zeros(len(rows) + len(broken) + 1, np.int64)
 
     def lines(records: Ints) -> Ints:
-        return len(skipped) + 1 + records + extra[records]
+        return above + len(skipped) + 1 + records + extra[records]
 
     def row_lines(at: Ints) -> Ints:
         return lines(at + np.searchsorted(broken - np.arange(len(broken)), at, side="right"))

@@ -12,8 +12,9 @@ from nnm_core.errors import InputError
 from nnm_core.settings.base import hint
 from nnm_core.settings.source import SourceSettings
 from nnm_core.sources import limits
-from nnm_core.sources.columns import check_width, find_columns
+from nnm_core.sources.columns import check_width
 from nnm_core.sources.formats.layout import SAMPLE_ROWS, find_layout
+from nnm_core.sources.formats.matrix import as_long
 from nnm_core.sources.raw import Part, Raw
 
 # A spreadsheet keeps 15 digits of a number.
@@ -44,8 +45,8 @@ def read_workbook(path: Path, file: str, settings: SourceSettings) -> Raw:
     rated = {}
     for name, rows in filled.items():
         with suppress(InputError):
-            raw = _read_sheet(rows, file, settings)
-            find_columns(raw.labels, settings)
+            raw = as_long(_read_sheet(rows, file, settings), settings)
+            raw.find_columns(settings)
             rated[name] = raw
     if len(rated) != 1:
         raise InputError(

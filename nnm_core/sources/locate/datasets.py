@@ -66,6 +66,9 @@ DATASETS = {
 def read_dataset(name: str, path: Path, settings: SourceSettings) -> Raw:
     dataset = DATASETS[name]
     raw = read_file(path, name, settings, dataset.member).noting(dataset.terms)
+    if not raw.named:  # The order of its columns is known, and needs no note.
+        names = ["user", "item", "rating", "timestamp"][: raw.rows.num_columns]
+        raw = replace(raw, rows=raw.rows.rename_columns(names), named=True)
     if dataset.newest:
         order = np.argsort(np.asarray(raw.rows.columns[-1].cast(pa.int64())), kind="stable")
         newest = np.zeros(len(order), bool)

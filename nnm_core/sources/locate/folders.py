@@ -1,35 +1,40 @@
-"""Sources made of several files: a folder, a glob or an archive."""
+"""Which files of a folder, a glob, an archive or a bucket hold data."""
 
 import glob
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from pathlib import Path, PurePath
+from urllib.parse import unquote
 
-import pyarrow as pa
-
-from nnm_core.errors import InputError
-from nnm_core.settings.source import SourceSettings
+from nnm_core.errors import InputError, UnreachableError
 from nnm_core.sources import limits
-from nnm_core.sources.columns import find_columns
-from nnm_core.sources.raw import Raw, distinct_names, progress, stack
 
-_HIDDEN = re.compile(r"\.(?!\.?$)|_|~\$")
+WILDCARD = re.compile(r"[*?[]")
+_HIDDEN = re.compile(r"\.(?!\.?$)|_(?!.*=)|~\$")
 _NO_DATA = re.compile(
     r"^(readme|licen[cs]e|thumbs\.db)"
     r"|(~|\.(md|rst|pdf|docx?|html?|png|jpe?g|py|ipynb|sh|pl|r|sql|toml|ya?ml|ini|log|lock|crc|md5"
     r"|sha\d*|tmp|part|partial|crdownload|bak))$",
     re.IGNORECASE,
 )
+_RUN_FOLDER = re.compile(r"(^|/)runs/\d+-\d{8}T\d{6}Z/")
+# Such a table's data files include deleted and outdated rows. Only its log says which count.
+_TABLE_LOGS = {
+    "a Delta": "_delta_log",
+    "a Hudi": ".hoodie",
+    "an Iceberg": "metadata/*.metadata.json",
+}
 
 
 def is_data_file(relative: str) -> bool:
-    """False for hidden and half-written files, and for the documents kept beside data."""
+    """False for hidden and half-written files, documents kept beside data, and nnm's runs."""
     path = PurePath(relative)
-    return not any(map(_HIDDEN.match, path.parts)) and not _NO_DATA.search(path.name)
+    is_hidden = any(map(_HIDDEN.match, path.parts))
+    return not (is_hidden or _NO_DATA.search(path.name) or _RUN_FOLDER.search(relative))
 
 
 def natural_order(name: str) -> list[str | int]:
@@ -37,99 +42,100 @@ def natural_order(name: str) -> list[str | int]:
     return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d+)", name))]
 
 
-def list_files(source: str, name: str, exclude: Path | None) -> list[str]:
-    """The data files of a folder or glob, apart from those that nnm wrote."""
-    output = exclude.resolve() if exclude else None
+def partitions(relative: str) -> dict[str, str | None]:
+    """The columns that folders such as `country=DE` stand for."""
+    pairs = (part.split("=", 1) for part in PurePath(relative).parts[:-1] if "=" in part[1:])
+    return {
+        unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for key, value in pairs
+    }
 
-    @cache
-    def is_output(folder: Path) -> bool:
-        return folder == output or any(folder.glob("runs/*/manifest.json"))
 
-    def walk(top: str) -> Iterator[str]:
-        if not Path(top).is_dir():
-            if is_data_file(Path(top).name):
-                yield top
-            return
-        for folder, inner, files in os.walk(top, onerror=_raise):
-            inner[:] = [own for own in inner if not _HIDDEN.match(own)]
-            yield from (str(Path(folder, own)) for own in files if is_data_file(own))
+def data_members(members: Iterable[str], name: str) -> list[str]:
+    """The data files among the members of an archive or a bucket, in order."""
+    members = [member for member in members if not member.endswith("/")]
+    for kind, log in _TABLE_LOGS.items():
+        if any(PurePath(own).match(log) or log in PurePath(own).parts for own in members):
+            raise _table_folder(name, kind, name)
+    return sorted(filter(is_data_file, members), key=natural_order)
 
-    # Path.glob takes no absolute pattern.
-    tops = [source] if Path(source).is_dir() else glob.iglob(source, recursive=True)  # noqa: PTH207
-    found = set(islice((file for top in tops for file in walk(top)), limits.FILES + 1))
+
+def list_files(source: str, name: str, exclude: Path | None) -> dict[str, Path]:
+    """The data files of a folder or glob, by their path below it, without those that nnm wrote."""
+    root, tops = Path(source), iter([source])
+    if not root.is_dir():
+        root = Path(os.path.dirname(WILDCARD.split(source)[0]))  # noqa: PTH120 - Keeps `a/`.
+        tops = glob.iglob(source, recursive=True)  # noqa: PTH207 - Path's takes no absolute one.
+    named = PurePath(source).parts
+    found = set(islice((file for top in tops for file in _walk(Path(top))), limits.FILES + 1))
     if len(found) > limits.FILES:
         raise InputError(f"{name} has more than {limits.FILES:,} files, which is the limit.")
-    # A file and a link to it are one file.
-    real = {Path(file).resolve(): file for file in sorted(found, key=natural_order)}
-    files = [file for path, file in real.items() if not any(map(is_output, path.parents))]
-    if found and not files:
-        raise InputError(
-            f"Every file of {name} lies in an output folder of nnm, and those are never read. "
-            "Name one file, or choose an --out folder that does not hold the source."
-        )
-    return files
+    below = {str(file.relative_to(root)): file for file in found}
+    real = {  # A file and a link to it are one file.
+        below[own].resolve(): own
+        for own in sorted(below, key=natural_order)
+        if is_data_file("/".join(part for part in PurePath(own).parts if part not in named))
+    }
+    for folder in {folder for path in real for folder in path.parents}:
+        for kind, log in _TABLE_LOGS.items():
+            if any(folder.glob(log)):
+                raise _table_folder(name, kind, str(folder))
+    written = cache(_written_by_nnm)
+    runs = (exclude / "runs").resolve() if exclude else None
+    return {
+        own: below[own]
+        for path, own in real.items()
+        if path.name not in written(path.parent) and runs not in path.parents
+    }
 
 
-def holds_data(source: str, exclude: Path | None) -> bool:
-    try:
-        return bool(list_files(source, source, exclude))
-    except InputError:  # `nnm clean demo --out demo` makes such a folder.
-        return False
+def _walk(top: Path) -> Iterator[Path]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    if not top.is_dir():
+        yield top
+        return
+    for folder, inner, files in os.walk(top, onerror=fail):
+        inner[:] = [own for own in inner if not _HIDDEN.match(own)]
+        yield from (Path(folder, own) for own in files if is_data_file(own))
 
 
-def _raise(error: OSError) -> None:
-    raise error
+def _written_by_nnm(folder: Path) -> set[str]:
+    """The names of the files in `folder` that are a run's or a study's."""
+    manifest, study = folder / "manifest.json", folder / ".nnm-study"
+    if manifest.is_file() and b'"nnm_version"' in manifest.read_bytes():
+        return {path.name for path in folder.iterdir()}
+    if study.is_file():
+        return {line.partition(" ")[2] for line in study.read_text(errors="replace").splitlines()}
+    # Release 0.1.0 kept no list of a study's files.
+    return {"metrics.parquet"} if (folder / ".nnm-lock").exists() else set()
 
 
-def read_together(
-    readers: Mapping[str, Callable[[], Raw]], name: str, settings: SourceSettings
-) -> Raw:
-    """One table from the files of `readers`, in order. Columns are matched by role and name."""
-    if not readers:
-        raise InputError(f"{name} holds no data files.")
-    if len(readers) == 1:
-        return next(iter(readers.values()))()
-    marked = {file for file in readers if "rating" in PurePath(file).name.lower()}
-    raws: list[Raw] = []
-    others = []
-    with progress(f"Reading {name}", len(readers), len(readers) > 20) as advance:
-        for file, read in readers.items():
-            raw = read()
-            advance(1)
-            if not raw.size:
-                continue
-            try:
-                find_columns(raw.labels, settings)
-                raws.append(_named_like(raws[0], raw, settings) if raws else raw)
-            except InputError as error:
-                # movies.csv beside ratings.csv is expected; one odd day among days is not.
-                if not marked or file in marked:
-                    raise InputError(
-                        f"{raw.parts[0].file}: {error} To leave files out, name one or use a glob."
-                    ) from None
-                others.append(PurePath(file).name)
-    if not raws:
-        return Raw.empty()
-    notes = [f"Read {len(raws):,} files."] if len(raws) > 1 else []
-    if others:
-        notes.append(f"Left out, because they hold no ratings: {', '.join(others[:10])}.")
-    return Raw(
-        stack([raw.rows for raw in raws], any(raw.textual for raw in raws)),
-        [part for raw in raws for part in raw.parts],
-        textual=any(raw.textual for raw in raws),
-        named=raws[0].named,
-        broken=pa.concat_tables(raw.broken for raw in raws),
-        notes=[*notes, *list(dict.fromkeys(note for raw in raws for note in raw.notes))[:5]],
+def _table_folder(name: str, kind: str, folder: str) -> InputError:
+    advice = "Export the table to parquet files, and name those."
+    if kind == "a Delta":
+        advice = "Name the table's own folder, unpacked and with no wildcard."
+    return InputError(
+        f"{name} has data files of {kind} table ({folder}), which also hold its deleted and "
+        f"outdated rows. {advice}"
     )
 
 
-def _named_like(first: Raw, raw: Raw, settings: SourceSettings) -> Raw:
-    theirs, names = first.rows.column_names, raw.rows.column_names
-    roles = list(zip(*(find_columns(one.labels, settings) for one in (first, raw)), strict=True))
-    same_roles = all((their is None) == (own is None) for their, own in roles)
-    if first.named != raw.named or not same_roles or (not raw.named and len(theirs) != len(names)):
-        raise InputError(f"Its columns differ from those of {first.parts[0].file}.")
-    renamed = {own: theirs[their] for their, own in roles if their is not None}
-    spare = [f"{name}_" if name in renamed.values() else name for name in names]
-    names = [renamed.get(at, name) for at, name in enumerate(spare)] if raw.named else theirs
-    return replace(raw, rows=raw.rows.rename_columns(distinct_names(names)))
+@contextmanager
+def unchanged(files: Iterable[Path], name: str) -> Iterator[None]:
+    """Fail if any of `files` is written to meanwhile, whatever reading them made of it."""
+
+    def version(file: Path) -> tuple[int, ...] | None:
+        stat = file.stat() if file.is_file() else None
+        return stat and (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+
+    before = {file: version(file) for file in files}
+    try:
+        yield
+    finally:
+        if changed := [file.name for file in before if version(file) != before[file]]:
+            raise UnreachableError(
+                f"{name}: {changed[0]!r} changed while it was being read. Try again when it is "
+                "complete, or have it written under a name that ends in .tmp and then renamed."
+            ) from None

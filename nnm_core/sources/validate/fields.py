@@ -1,64 +1,86 @@
 """Read the user, item, rating and time of every row, and set aside the rows that lack one."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nnm_core import arrays
 from nnm_core.errors import InputError
-from nnm_core.ratings import Codes, Floats
+from nnm_core.ratings import Codes, Floats, Ints
 from nnm_core.settings.source import SourceSettings
 from nnm_core.sources import values
 from nnm_core.sources.validate.rejections import Rejections
-from nnm_core.sources.validate.times import Times, parse_times
+from nnm_core.sources.validate.times import parse_times
 from nnm_core.spelling import as_text
 
 _ROUNDED_ID = r"^\d([.,]\d+)?[eE]\+\d\d$"
+# The years 2 to 9998.
+_REAL_SECONDS = (-62_104_060_800, 253_370_764_799)
 _OTHER_TIME = "give another --time-column or --time-column none"
+
+
+@dataclass(frozen=True, eq=False)
+class TimeField:
+    #: The column to publish from a text source, or None where that is `ticks` itself.
+    parsed: pa.ChunkedArray | None
+    ticks: Ints
+    per_second: int
+
+    def seconds(self) -> Ints:
+        if self.per_second == 1:
+            return self.ticks
+        size = len(self.ticks)
+        return arrays.by_blocks(size, np.int64, lambda rows: self.ticks[rows] // self.per_second)
 
 
 def read_ids(rejections: Rejections, position: int, role: str) -> tuple[Codes, pa.Array]:
     """A code for each row, and the id of each code."""
-    column = values.plain(rejections.raw.rows.column(position))
-    if pa.types.is_nested(column.type):
-        raise InputError(f"The {role} column holds {column.type}, not ids. Give --{role}-column.")
-    codes, ids = values.encode(column)
-    rounded = np.zeros(len(ids), bool)
+    kind = rejections.raw.rows.schema.types[position]
+    if pa.types.is_nested(kind):
+        raise InputError(f"The {role} column holds {kind}, not ids. Give --{role}-column.")
+    codes, ids = values.encode(values.plain(rejections.raw.rows[position]))
+    if not pa.types.is_dictionary(kind):
+        rejections.compact(position, values.coded(codes, ids))
+    rounded = values.lost_digits(ids) if pa.types.is_floating(ids.type) else np.zeros(0, bool)
     if rejections.raw.textual:
-        trimmed, ids = values.encode(pa.chunked_array([pc.utf8_trim_whitespace(ids)]))
-        codes, rounded = trimmed[codes], values.matching(ids, _ROUNDED_ID)
+        merged, trimmed = values.encode(pa.chunked_array([pc.utf8_trim_whitespace(ids)]))
+        codes, ids = codes if len(trimmed) == len(ids) else arrays.take(merged, codes), trimmed
+        rounded = values.matching(ids, _ROUNDED_ID)
         floats = ids.filter(values.matching(ids, r"^\d+\.0$"))
         for twin in ids.filter(pc.is_in(ids, pc.utf8_slice_codeunits(floats, 0, -2)))[:1]:
             rejections.notes.append(f"{twin} and {twin}.0 are two {role}s, as they are spelled.")
-    elif pa.types.is_floating(ids.type):
-        exact = 2.0 ** (np.finfo(ids.type.to_pandas_dtype()).nmant + 1)
-        rounded = np.abs(np.asarray(ids), dtype=float) > exact
     if rounded.any():
-        row = int(rounded[codes].argmax())
-        raise InputError(
-            f"{rejections.raw.place(row)}: the {role} {column[row]} has lost digits as a floating-"
-            "point number, so different ids may have become one. Export the ids again, as text."
-        )
-    rejections.add(values.blank(ids)[codes], f"the {role} is blank")
+        reason = f"the {role} has lost digits as a floating-point number"
+        rejections.add(arrays.take(rounded, codes), reason, "export the ids again, as text")
+    if (blank := values.blank(ids)).any():
+        rejections.add(arrays.take(blank, codes), f"the {role} is blank")
     return codes, ids
 
 
-def read_ratings(rejections: Rejections, position: int, settings: SourceSettings) -> Floats:
-    column = values.plain(rejections.raw.rows.column(position))
+def read_ratings(
+    rejections: Rejections, position: int, settings: SourceSettings
+) -> tuple[Floats, pa.DataType]:
+    """The ratings, and their type in the source."""
+    column = values.plain(rejections.raw.rows[position])
     rejections.add(values.blank(column), "the rating is blank")
-    if column.type in (pa.float64(), pa.bool_()) or pa.types.is_integer(column.type):
-        ratings: Floats = np.require(
-            column.cast(pa.float64(), safe=False).to_numpy(), requirements="W"
-        )
+    if (kind := column.type) in (pa.float64(), pa.bool_()) or pa.types.is_integer(kind):
+        ratings = values.gathered(column, np.float64)
+        if kind == pa.float64() and not column.null_count:
+            del column
+            rejections.compact(position, pa.array(ratings))
     else:
-        ratings = _spelled_ratings(column, rejections, settings)
+        ratings, spelled = _spelled_ratings(column, rejections, settings)
+        kind = spelled if rejections.raw.textual else kind
     advice = "choose a column of numbers with --rating-column"
     rejections.add(~np.isfinite(ratings), "the rating is not a number", advice)
-    return ratings
+    return ratings, kind
 
 
 def _spelled_ratings(
     column: pa.ChunkedArray, rejections: Rejections, settings: SourceSettings
-) -> Floats:
+) -> tuple[Floats, pa.DataType]:
     # Going through text also makes a float32's 0.1 the nearest double to 0.1.
     if pa.types.is_float16(column.type):
         column = pa.chunked_array([np.asarray(column).astype(str)])
@@ -73,15 +95,27 @@ def _spelled_ratings(
             "or thousands. Give --decimal , or --decimal . to name the decimal mark."
         )
     comma = (r",(\d{3})", r"\1") if settings.decimal == "." else (",", ".")
-    return np.asarray(values.numbers(pc.replace_substring_regex(text, *comma)), float)[codes]
+    numbers = np.asarray(values.numbers(pc.replace_substring_regex(text, *comma)), float)
+    are_whole = values.matching(text, r"^-?\d+$")[np.isfinite(numbers)].all()
+    return arrays.take(numbers, codes), pa.int64() if are_whole else pa.float64()
 
 
-def read_times(rejections: Rejections, position: int, settings: SourceSettings) -> Times:
+def read_times(rejections: Rejections, position: int, settings: SourceSettings) -> TimeField:
     times = parse_times(rejections.raw, position, settings)
     if times.note:
         rejections.notes.append(times.note)
     if times.ticks.null_count:
-        blank = values.blank(values.plain(rejections.raw.rows.column(position)))
+        blank = values.blank(values.plain(rejections.raw.rows[position]))
         rejections.add(blank, "the time is blank", _OTHER_TIME)
         rejections.add(values.blank(times.ticks), "the time is not readable", _OTHER_TIME)
-    return times
+    ticks = values.gathered(times.ticks.fill_null(0), np.int64)
+    first, last = (seconds * times.per_second for seconds in _REAL_SECONDS)
+    if ticks.min(initial=0) < first or ticks.max(initial=0) > last:
+        reason = "the time is a placeholder, such as infinity or 9999-12-31"
+        rejections.add((ticks < first) | (ticks > last), reason, _OTHER_TIME)
+    is_text = values.is_text(rejections.raw.rows[position]) and not rejections.raw.textual
+    if is_text or times.ticks.null_count or times.per_second != 1 or times.parsed != times.ticks:
+        return TimeField(times.parsed, ticks, times.per_second)
+    del times
+    rejections.compact(position, pa.array(ticks))
+    return TimeField(None, ticks, 1)

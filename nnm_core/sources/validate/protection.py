@@ -8,9 +8,11 @@ from nnm_core import database
 from nnm_core.errors import InputError
 from nnm_core.ratings import Mask
 from nnm_core.sources import values
+from nnm_core.sources.table import Table
 
 
-def protected_rows(rows: pa.Table, condition: str, textual: bool) -> Mask:
+def protected_rows(table: Table, condition: str, textual: bool) -> Mask:
+    rows = table.rows
     try:
         try:
             return _matches(rows, condition)

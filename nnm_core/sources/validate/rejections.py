@@ -1,11 +1,14 @@
 """The rows that are set aside, and why."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnm_core.errors import InputError
-from nnm_core.ratings import Mask
+from nnm_core.ratings import Ints, Mask
+from nnm_core.sources import values
 from nnm_core.sources.raw import REJECTED, Raw, filtered
 from nnm_core.spelling import as_text
 
@@ -19,11 +22,17 @@ class Rejections:
         self._codes = np.zeros(len(raw.rows), np.int8)
         self._advice: dict[str, str] = {}
 
-    def add(self, faulty: Mask, reason: str, advice: str = "mend the source") -> None:
-        if faulty.any():
+    def add(self, faulty: Mask | Ints, reason: str, advice: str = "mend the source") -> None:
+        rows = np.flatnonzero(faulty) if faulty.dtype == bool else faulty
+        if len(rows := rows[self.kept[rows]]):
             self._advice[reason] = advice
-            self._codes[faulty & self.kept] = list(self._advice).index(reason)
-            self.kept &= ~faulty
+            self._codes[rows], self.kept[rows] = list(self._advice).index(reason), False
+
+    def compact(self, position: int, column: pa.Array) -> None:
+        """Hold one of the source's columns in a form that says the same in less memory."""
+        rows = self.raw.rows.set_column(position, self.raw.rows.column_names[position], column)
+        self.raw = replace(self.raw, rows=rows)
+        pa.default_memory_pool().release_unused()
 
     def check_readable(self, most: float) -> None:
         """Stop if more than the share `most` has been set aside so far."""
@@ -57,7 +66,7 @@ class Rejections:
 
     def _describe(self, faulty: Mask) -> pa.Table:
         parts, lines = self.raw.locate(np.flatnonzero(faulty))
-        cells = map(as_text, filtered(self.raw.rows, faulty).columns)
+        cells = [as_text(values.plain(own)) for own in filtered(self.raw.rows, faulty).columns]
         files = pa.array([part.file for part in self.raw.parts]).take(parts)
         delimiters = pa.array([part.delimiter for part in self.raw.parts]).take(parts)
         texts = pc.binary_join_element_wise(*cells, delimiters, null_handling="replace")

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nnm_core import arrays
 from nnm_core.errors import InputError
 from nnm_core.ratings import Floats, Ints, Mask
 from nnm_core.scale import Scale
@@ -15,6 +16,8 @@ _RARE_SHARE = 0.01
 _RARE_OFF_STEP = 0.001
 _LARGEST_RATING = 1000
 _UNRATED_SHARE = 0.1
+_STAR_LEVELS, _USUAL_TOPS, _LARGEST_SHORT_SCALE = 5, (5, 7, 10), 20
+_LEAST_COUNTS = 20
 
 
 def reject_non_ratings(
@@ -25,7 +28,9 @@ def reject_non_ratings(
         rejections.add(ratings == settings.missing, f"{settings.missing:g} means not rated")
         if not rejections.kept.any():
             raise InputError(f"{name} holds no ratings but --missing {settings.missing:g}.")
-    distinct, counts = tally(ratings if rejections.kept.all() else ratings[rejections.kept])
+    distinct, counts = tally(
+        ratings if rejections.kept.all() else arrays.take(ratings, rejections.kept)
+    )
     try:
         stray = find_strays(distinct, counts, settings)
     except InputError as error:
@@ -68,6 +73,12 @@ def find_strays(values: Floats, counts: Ints, settings: SourceSettings) -> Mask:
     if settings.scale:
         return np.zeros(len(values), bool)
     stray = _above(values, counts) | _above(-values[::-1], counts[::-1], 0)[::-1]
+    if _are_counts(values[~stray], counts[~stray]):
+        raise InputError(
+            f"The ratings run from {values[0]:.12g} to {values[-1]:.12g}, and look like counts of "
+            "plays or purchases, which have no noise to correct. If they are ratings, give "
+            "--scale, such as --scale 1 100; or choose another column with --rating-column."
+        )
     if stray.all() or counts[stray].sum() > max(2, _RARE_SHARE * counts.sum()):
         raise _question(values, counts, int(np.argmax(counts * stray)), "is far from the others")
     usual, usual_counts = values[~stray], counts[~stray]
@@ -121,6 +132,18 @@ def _above(values: Floats, counts: Ints, safe_up_to: float = -np.inf) -> Mask:
     apart = gaps > np.maximum(usual_gap, (below - values[0]) / 4)
     rare = (share_below >= 1 - _RARE_SHARE) & apart & (np.arange(len(below)) >= 2)
     return np.append(False, np.logical_or.accumulate((far | rare) & (values[1:] > safe_up_to)))
+
+
+def _are_counts(values: Floats, counts: Ints) -> bool:
+    """Counts crowd at the low end, or end at no round number."""
+    if len(values) <= _STAR_LEVELS or counts.sum() < _LEAST_COUNTS or not 0 <= values[0] <= 2:
+        return False
+    top = values[-1]
+    if (values % 1).any() or top in _USUAL_TOPS or _means_unrated(values, counts):
+        return False
+    median = values[np.searchsorted(np.cumsum(counts), counts.sum() / 2)]
+    is_crowded = median <= values[0] + (top - values[0]) / 4
+    return bool(is_crowded or (top % 5 and median < top / 2 and top > _LARGEST_SHORT_SCALE))
 
 
 def _means_unrated(values: Floats, counts: Ints) -> bool:

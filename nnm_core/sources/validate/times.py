@@ -6,7 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nnm_core import arrays
 from nnm_core.errors import InputError
+from nnm_core.ratings import Ints
 from nnm_core.settings.source import SourceSettings
 from nnm_core.sources import values
 from nnm_core.sources.raw import Raw
@@ -19,7 +21,11 @@ _UNIT_BOUNDS = [10**11, 10**14, 10**17]
 _SMALL_TIME = 10**8
 _GROUPING = r"[,.'\pZ]"
 _MICROSECONDS = 10**6
-_SPREADSHEET_1970, _SPREADSHEET_2100 = 25_569, 73_051
+# For each way of counting days: its least usual number, that of 1970, and that of 2100.
+_DAY_NUMBERS = {
+    "spreadsheet": (25_569, 25_569, 73_051),
+    "Julian": (2_415_020, 2_440_587.5, 2_488_070),
+}
 
 
 @dataclass(frozen=True)
@@ -80,10 +86,11 @@ def _from_numbers(column: pa.ChunkedArray) -> Times:
         counts = column.cast(pa.float64(), safe=False)
         counts = pc.if_else(pc.less(pc.abs(counts), 9e18), counts, None)
     low, high = (end.as_py() or 0 for end in pc.min_max(counts).values())
-    if low >= _SPREADSHEET_1970 and high < _SPREADSHEET_2100:
-        days = pc.subtract(counts.cast(pa.float64()), _SPREADSHEET_1970)
-        ticks = pc.round(pc.multiply(days, 86400)).cast(pa.int64())
-        return Times(column, ticks, 1, "Times were read as spreadsheet day numbers.")
+    for kind, (least, at_1970, at_2100) in _DAY_NUMBERS.items():
+        if low >= least and high < at_2100:
+            days = pc.subtract(counts.cast(pa.float64()), at_1970)
+            ticks = pc.round(pc.multiply(days, 86400)).cast(pa.int64())
+            return Times(column, ticks, 1, f"Times were read as {kind} day numbers.")
     for scale, pattern in ((1, "%Y%m%d"), (10**6, "%Y%m%d%H%M%S")):
         if low >= 1900_01_01 * scale and high <= 2100_01_01 * scale:
             digits = counts.cast(pa.int64(), safe=False).cast(pa.string())
@@ -95,12 +102,18 @@ def _from_numbers(column: pa.ChunkedArray) -> Times:
         note = "Times are small numbers, and were read as seconds." if high < _SMALL_TIME else ""
         return Times(column, counts.cast(pa.int64()), 1, note)
     # Each value has its own unit, because exports change theirs from one day to the next.
-    given = np.asarray(counts.fill_null(0))
-    per_second = 1000 ** np.searchsorted(_UNIT_BOUNDS, np.abs(given), side="right")
-    seconds, rest = np.divmod(given, per_second)
-    micros = (rest * _MICROSECONDS // per_second).astype(np.int64)
-    ticks = seconds.astype(np.int64) * _MICROSECONDS + micros
-    absent = values.mask(counts.is_null())
-    used = [name for size, name in _UNITS.items() if (per_second[~absent] == size).any()]
-    note = f"Times were read as {' and '.join(used)} since 1970." if used != ["seconds"] else ""
+    used: set[int] = set()
+
+    def microseconds(rows: slice) -> Ints:
+        given = np.asarray(counts[rows].fill_null(0))
+        per_second = 1000 ** np.searchsorted(_UNIT_BOUNDS, np.abs(given), side="right")
+        used.update(size for size in _UNITS if ((per_second == size) & (given != 0)).any())
+        seconds, rest = np.divmod(given, per_second)
+        micros = (rest * _MICROSECONDS // per_second).astype(np.int64)
+        return np.asarray(seconds.astype(np.int64) * _MICROSECONDS + micros)
+
+    ticks = arrays.by_blocks(len(counts), np.int64, microseconds)
+    absent = values.mask(counts.is_null()) if counts.null_count else None
+    units = " and ".join(_UNITS[size] for size in sorted(used))
+    note = f"Times were read as {units} since 1970." if used - {1} else ""
     return Times(column, pa.chunked_array([pa.array(ticks, mask=absent)]), _MICROSECONDS, note)
