@@ -32,16 +32,8 @@ class Pcc(DensePredictor):
     def shared_work(self, pairs: Pairs) -> Codes:
         return pairs.users
 
-    def covers(self, pairs: Pairs) -> Mask:
-        return self.predict_covered(pairs)[1]
-
-    def predict_covered(self, pairs: Pairs) -> tuple[Floats, Mask]:
-        """The estimates, and whether some neighbour rated each pair."""
-        estimates, covered = self.predict_for_each_k(pairs, [self.options.k])
-        return estimates[0], covered[0]
-
     def predict_for_each_k(self, pairs: Pairs, ks: Sequence[int]) -> tuple[Floats, Mask]:
-        """`predict_covered` with a row for each k, from one pass over the similarities."""
+        """For each k, in one pass: the estimates, and whether some neighbour rated each pair."""
         users, items = self._user_codes[pairs.users], self._item_codes[pairs.items]
         deviations = self._deviations(users, items, ks)
         return self.scale.clip(self._estimates(users, deviations)), ~np.isnan(deviations)
