@@ -107,12 +107,15 @@ def shipped(name):
         metric="top-ndcg",
         protocol="rolling",
     )
-    shown = ["method", "model", "changed", "top-ndcg", "gain", "gain_low", "gain_high", "verdict"]
-    print(name, table[[*shown, "returning_gain", "returning_verdict"]].round(4), sep="\n")
+    for model, rows in table.groupby("model", sort=False):
+        raw, auto, bayes = rows.to_dict("records")
+        cells = [name, model, f"{raw['top-ndcg']:.4f}", f"{auto['changed']:,}"]
+        for row in auto, bayes:
+            cells.append("{gain:+.1f} ({gain_low:+.1f} to {gain_high:+.1f})".format(**row))
+        print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":
-    pd.set_option("display.width", 200, "display.max_columns", None)
     cases = {"attempts": attempts, "shipped": shipped}
     for case, name in product(sys.argv[1:2] or cases, sys.argv[2:] or DATA):
         cases[case](name)
