@@ -44,7 +44,8 @@ def test_only_large_arrays_go_to_files_and_leave_none_behind(tmp_path):
 def test_a_shared_value_is_sent_by_name_and_no_worker_can_change_it(tmp_path):
     value = {"values": np.arange(100_000.0), "codes": np.arange(7, dtype=np.int8), "name": "x"}
     with runtime.using(scratch=tmp_path), shared(value) as handle:
-        assert len(sent := pickle.dumps(handle)) < 1000
+        sent = pickle.dumps(handle)
+        assert len(sent) < 1000
         pickle.loads(sent).load()["values"][:] = 0
         loaded = handle.load()
         np.testing.assert_equal(loaded, value)
