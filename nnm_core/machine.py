@@ -27,6 +27,14 @@ def memory_quota() -> int | None:
     return usable_memory() if usable_memory() < _USABLE_WITHOUT_QUOTA * installed else None
 
 
+def return_freed_memory() -> None:
+    """Allocators keep what was freed for themselves, and there are two: Arrow's and C's."""
+    import pyarrow as pa  # Slow to import.
+
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()
+
+
 def in_bytes(size: str | int) -> int:
     return size if isinstance(size, int) else int(TypeAdapter(ByteSize).validate_python(size))
 

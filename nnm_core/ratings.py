@@ -1,14 +1,11 @@
 """Ratings as arrays: what methods, predictors and metrics work on."""
 
-import json
-from dataclasses import astuple, dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
@@ -113,38 +110,6 @@ class Ratings:
     def _to_arrow(self) -> pa.Table:
         columns = {"user": self.users, "item": self.items, "rating": self.values}
         return pa.table(columns if self.times is None else {**columns, "time": self.times})
-
-    def save(self, folder: Path) -> Path:
-        """Write to a new folder, for other processes to load."""
-        folder.mkdir(parents=True)
-        header = {"scale": json.dumps(astuple(self.scale))}
-        table = self._to_arrow().replace_schema_metadata(header)
-        if self.protected is not None:
-            table = table.append_column("protected", [self.protected])
-        pq.write_table(table, folder / "ratings.parquet")
-        for side, ids in zip(("users", "items"), self.labels(), strict=True):
-            pq.write_table(pa.table({"id": ids}), folder / f"{side}.parquet")
-        return folder
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        table, *sides = (
-            database.read_table(folder / f"{name}.parquet")
-            for name in ("ratings", "users", "items")
-        )
-        users, items = (side["id"].combine_chunks() for side in sides)
-        column = {name: table[name].to_numpy().copy() for name in table.column_names}
-        return cls(
-            users=column["user"],
-            items=column["item"],
-            values=column["rating"],
-            times=column.get("time"),
-            scale=Scale(*json.loads(table.schema.metadata[b"scale"])),
-            n_users=len(users),
-            n_items=len(items),
-            ids=(users, items),
-            protected=column.get("protected"),
-        )
 
 
 class RatingSet(Protocol):

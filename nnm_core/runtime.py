@@ -103,6 +103,7 @@ def stage(function: Callable[P, R]) -> Callable[P, R]:
         name, started = function.__name__.replace("_", " "), time.perf_counter()
         with progress(name, None):
             result = function(*arguments, **keywords)
+        machine.return_freed_memory()
         if (timings := current().timings) is not None:
             timings[name] = round(time.perf_counter() - started, 3)
         return result

@@ -11,10 +11,13 @@ from nnm_core.ratings import Floats, Pairs, Ratings
 
 __all__ = ["Bayes", "BayesOptions", "Checkpoint", "Moments", "Posterior", "sample"]
 
+_SWEEPS, _FEWEST_SWEEPS = 150, 60
+_LARGE = 2_000_000
+
 
 class BayesOptions(Options):
     factors: int = Field(default=FACTORS, ge=0, le=1000)
-    #: By default 150, and fewer on tables of millions.
+    #: By default 150, and fewer on tables of millions, where each draw lies nearer the mean.
     sweeps: int | None = Field(default=None, ge=1)
 
 
@@ -29,8 +32,9 @@ class Bayes(Predictor):
     options: BayesOptions
 
     def _fit(self, train: Ratings) -> None:
-        options = self.options
-        self.posterior = sample(train, self.seed, sweeps=options.sweeps, factors=options.factors)
+        usual = round(_SWEEPS * min(1, _LARGE / len(train)) ** (1 / 3))
+        sweeps = self.options.sweeps or max(usual, _FEWEST_SWEEPS)
+        self.posterior = sample(train, self.seed, sweeps=sweeps, factors=self.options.factors)
 
     def _estimate(self, pairs: Pairs) -> Floats:
         return self.posterior.predict(pairs).astype(np.float64)

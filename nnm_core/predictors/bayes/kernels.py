@@ -38,7 +38,7 @@ VELOCITY, GAP, VARIANCE = range(3)
 # posterior and explores it faster.
 _OVERSHOOT = 1.5
 _JITTER = _OVERSHOOT * (2 - _OVERSHOOT)
-_CHUNK, _LOOK_AHEAD = 64, 12
+_CHUNK, _LOOK_AHEAD = 64, 32
 _ABOVE_DIAGONAL = np.triu(np.ones((LANES, LANES), np.float32), 1)
 
 # Sixteen normals are a run from a shuffled table of quantiles, at a place that a hash picks.

@@ -10,23 +10,20 @@ from nnm_core.predictors.bayes.chain import Chain
 from nnm_core.predictors.bayes.checkpoint import Checkpoint
 from nnm_core.predictors.bayes.posterior import Posterior
 from nnm_core.predictors.bayes.record import Record
+from nnm_core.predictors.bayes.shards import OWNER_COST
 from nnm_core.ratings import Mask, Ratings
 from nnm_core.workers import Workers
 
 #: With the two biases, these fill one cache line.
 FACTORS = 14
-_SWEEPS, _FEWEST_SWEEPS = 150, 60
-_LARGE = 2_000_000
+# Cleaning gains as much from 50 sweeps as from 150, so only small tables get the latter: as many
+# as fit into this much work, counted in ratings.
+_MOST_SWEEPS, _FEWEST_SWEEPS, _WORK = 150, 50, 60_000_000
 _STRETCHES = 5
 # Shares of the usual sweeps that are dropped, from the start and from a checkpoint.
 _BURN_IN, _WARM_BURN_IN = 0.2, 0.05
 # With more than this share of the ratings changed, a checkpoint is no help.
 _MOST_CHANGED = 0.4
-
-
-def usual_sweeps(ratings: int) -> int:
-    """Fewer on tables of millions, where each draw lies nearer the mean."""
-    return max(round(_SWEEPS * min(1, _LARGE / ratings) ** (1 / 3)), _FEWEST_SWEEPS)
 
 
 def sample(
@@ -47,7 +44,8 @@ def sample(
     codes = ratings.users, ratings.items
     users, items = numberings = list(map(copies.number, codes, ratings.id_hashes()))
     places = users.places, items.places
-    sweeps = sweeps or usual_sweeps(len(ratings))
+    work = len(ratings) + OWNER_COST * (len(users.hashes) + len(items.hashes))
+    sweeps = sweeps or min(max(_WORK // work, _FEWEST_SWEEPS), _MOST_SWEEPS)
     burn_in = int(_BURN_IN * sweeps)
     lengths = [
         len(part) for part in np.array_split(range(burn_in, sweeps), _STRETCHES) if len(part)

@@ -10,8 +10,8 @@ from nnm_core.predictors.bayes.copies import Copy
 from nnm_core.predictors.bayes.kernels import Conditions, Owners, draw_owners
 from nnm_core.workers import Workers
 
-# An owner's own draw takes as long as this many of its ratings.
-_OWNER_COST = 10
+#: An owner's own draw takes as long as this many of its ratings.
+OWNER_COST = 10
 _LEAST_SHARD_COST, _MOST_SHARD_COST = 30_000, 10_000_000
 _SHARDS_PER_THREAD = 2
 
@@ -38,7 +38,7 @@ def _draw(copy: Copy, given: Conditions, owners: Owners) -> Owners:
 
 def _split(copy: Copy, threads: int) -> list[slice]:
     """Runs of about equal work."""
-    work = copy.starts + _OWNER_COST * np.arange(len(copy.starts))
+    work = copy.starts + OWNER_COST * np.arange(len(copy.starts))
     count = min(_SHARDS_PER_THREAD * threads, work[-1] // _LEAST_SHARD_COST) if threads > 1 else 1
     count = max(count, 1 + work[-1] // _MOST_SHARD_COST)
     cuts = np.unique(np.searchsorted(work, np.arange(count + 1) * work[-1] // count))
