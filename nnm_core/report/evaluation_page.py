@@ -27,7 +27,8 @@ from nnm_core.report.rendering import figure, file_name, short
 from nnm_core.report.tables import TextTable
 from nnm_core.settings.commands import FlowSettings, MachineSettings
 from nnm_core.settings.evaluate import EvaluateSettings
-from nnm_core.settings.method import MethodOptions
+from nnm_core.settings.method import MethodOptions, SharedOptions
+from nnm_core.settings.names import Supplied, split
 
 _PROTOCOLS = {
     "kfold": "{folds} folds. Only the training ratings were cleaned.",
@@ -95,7 +96,11 @@ def settings_tables(source_name: str, settings: EvaluateSettings) -> list[Block]
     if settings.seeds:
         idle.add("seed")
     shown = {"source": source_name} | secrets.public(settings.model_dump(mode="json", exclude=idle))
-    used = {name for spec in settings.methods for name in settings.for_method(spec).used_options()}
+    used = set(SharedOptions.model_fields)
+    for spec in settings.methods:
+        # An option after the colon shows in the method's name.
+        own_options = () if isinstance(spec, Supplied) else split(spec)[1]
+        used |= settings.for_method(spec).used_options() - set(own_options)
     own = {name: shown[name] for name in shown if name not in MethodOptions.model_fields}
     of_methods = {name: shown[name] for name in shown if name in used}
     return [TextTable.of_settings(own), TextTable.of_settings(of_methods)]

@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple, Self
 
 _NUMBER = re.compile(r"[-+−–]?[\d,.]*(e[-+]\d+)?%?")
 # Cells of more characters than these take two places in a stacked row, or may break anywhere.
-_WIDE_CELL, _LONG_CELL = 7, 20
+_WIDE_CELL, _WIDE_HEADER, _LONG_CELL = 7, 9, 20
 # In ems.
 _LETTER, _PADDING, _LONG_COLUMN, _SENTENCE_COLUMN, _MARGINS = 0.6, 1.0, 9, 15, 1.5
 _SENTENCE = 50
@@ -74,6 +74,6 @@ class TextTable:
             styles.append("long")
             is_prose = longest > _SENTENCE and len(self.columns) > 2
             width = _SENTENCE_COLUMN if is_prose else _LONG_COLUMN
-        elif longest > _WIDE_CELL:
+        elif longest > _WIDE_CELL or len(name) > _WIDE_HEADER:
             styles.append("wide")
         return Column(name, " ".join(styles), group, width)
