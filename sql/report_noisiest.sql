@@ -6,7 +6,7 @@ WITH counts AS (
     GROUP BY id
 )
 
-SELECT id, ratings, changed, coalesce(class, 'none') AS class
+SELECT id, ratings, changed, noise, coalesce(class, 'none') AS class
 FROM counts
 JOIN query_table($role || 's') AS profiles (id) USING (id)
 ORDER BY

@@ -1,5 +1,5 @@
 -- The highest scores above zero, each with any change to its rating. They are ranked without their
--- ids, which are then read for these few rows only.
+-- ids, which are then read for these few rows only. A removed rating has its score in changes.
 WITH highest AS (
     SELECT "user", item, expected, score, "row"
     FROM scores
@@ -9,4 +9,9 @@ WITH highest AS (
 SELECT highest.*, original, corrected, reason
 FROM highest
 LEFT JOIN changes USING ("user", item)
-ORDER BY highest.score DESC, highest."row"
+UNION ALL
+SELECT "user", item, expected, score, "row", original, corrected, reason
+FROM changes
+WHERE $removes AND corrected IS NULL
+ORDER BY score DESC, "row"
+LIMIT $most

@@ -11,6 +11,7 @@ from nnm_core.report import run_page, tallies
 from nnm_core.report.picture import gains_svg
 from nnm_core.settings.commands import JobSettings
 from tests.pages import SCRIPT, Parsed, generated, words
+from tests.samples import demo
 
 
 @pytest.fixture
@@ -151,6 +152,30 @@ def test_a_stray_time_does_not_flatten_the_chart(publish, stray, mode):
     assert "far from all others: 1 rating." in page.text
 
 
+def test_health_and_an_alarm_that_was_overruled(publish):
+    frame = demo(20_000).sort_values("timestamp")
+    assert publish(frame[:17_000], method="none").figures["Health"] == "No alarm"
+    frame.iloc[17_000:, 2] = 6 - frame.iloc[17_000:, 2]
+    page = publish(frame, method="none", force=True)
+    assert page.figures["Health"] == "Alarm"
+    assert "reversed" in page.lead
+    assert len(page.tips("Noise in each run")) == 2
+
+
+def test_the_default_method_shows_its_checks_and_changes_of_course(publish):
+    frame = demo(6000)
+    item = frame.groupby("item").rating.sum().idxmax()
+    complaints = frame[frame.item == item].nlargest(15, "timestamp")
+    frame.loc[complaints.index, "rating"] = 1
+    page = publish(frame, method="bayes", check=True, models=["baseline"])
+    stretch = next(table for table in page.every_table if "Course" in table[0])[1]
+    assert stretch[:2] == [str(item), "fell"]
+    metrics = publish.read("metrics").set_index(["method", "model"])
+    held_out, later, _ = (table for table in page.every_table if table[0][0] == "Model")
+    assert held_out[-1][:2] == ["bayes (nnm's own)", f"{metrics.rmse['none', 'bayes']:.4f}"]
+    assert later[1][2] == f"{metrics.later_rmse['bayes', 'baseline']:.4f}"
+
+
 def test_past_its_limit_the_page_points_to_explain(publish, monkeypatch):
     monkeypatch.setattr(run_page, "MOST_CHANGES", 10)
     page = publish(generated(), method="luo")
@@ -169,6 +194,9 @@ def test_removals_on_a_continuous_negative_scale_without_times(publish):
     removed = page.numbers("Which values became which")
     assert sum(removed.values()) == len(frame) - kept.sum() > 0
     assert all(name.endswith("removed") for name in removed)
+    worst = publish.read("changes").nlargest(1, "score").iloc[0]
+    listed = next(table for table in page.every_table if "Score" in table[0])[1]
+    assert [*listed[:2], listed[4]] == [str(worst["user"]), str(worst["item"]), "removed"]
     assert "Share changed over time" not in page.charts
     assert page.figures["Average rating"].replace("−", "-") == (
         f"{frame.rating.mean():.2f} → {publish.read('ratings').rating.mean():.2f}"

@@ -164,7 +164,10 @@ def _changes(
 def _profile(role: str, spelling: str, profile: Row) -> str:
     shares = ", ".join(f"{profile[name]:.0%} {name}" for name in NAMES)
     ratings = "1 rating" if profile["ratings"] == 1 else f"{profile['ratings']:,} ratings"
-    return f"{role.title()} {spelling}: {ratings}; {shares}. Class: {profile['class'] or 'none'}."
+    text = f"{role.title()} {spelling}: {ratings}; {shares}. Class: {profile['class'] or 'none'}."
+    if profile.get("noise") is not None:
+        text += " Bias: {bias:+z.2g}. Noise: {noise:.2g}.".format(**profile)
+    return text
 
 
 def _set_aside(rejected: list[Row]) -> list[str]:

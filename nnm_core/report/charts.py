@@ -22,7 +22,7 @@ TIPS = {"tooltip": {"field": "tip"}, "description": {"field": "tip"}}
 _HEADING = {
     "type": "text",
     "align": "left",
-    "x": 0,
+    "x": 4,
     "fontWeight": 600,
     "limit": {"expr": "max(width, 300)"},
 }

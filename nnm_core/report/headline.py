@@ -1,6 +1,7 @@
 """The first screen of a run's page: what happened, and what to do about it."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -11,6 +12,13 @@ from nnm_core.report.rendering import code, date, figure, listed, plural, rating
 from nnm_core.store.folder import number
 from nnm_core.store.manifest import Manifest
 from nnm_core.summary import Summary
+
+
+class Averages(NamedTuple):
+    before: float
+    after: float
+    #: How far an item's average moved, up or down, on average.
+    item_shift: float | None
 
 
 def lead(summary: Summary, metrics: pd.DataFrame) -> str:
@@ -60,7 +68,7 @@ def advice(manifest: Manifest, out: Path) -> list[str]:
     else:
         table = code(out / "latest" / "ratings.parquet")
         if manifest.verdict == "helped":
-            paragraphs.append("The table was published. Train on " + table + ".")
+            paragraphs.append("The table was published. Train such models on " + table + ".")
         else:
             paragraphs.append(
                 "The table was published as " + table + ". Before you rely on it, try your own "
@@ -70,9 +78,8 @@ def advice(manifest: Manifest, out: Path) -> list[str]:
 
 
 def figures(
-    summary: Summary, metrics: pd.DataFrame, raised: int, means: tuple[float, float] | None = None
+    summary: Summary, metrics: pd.DataFrame, raised: int, means: Averages | None = None
 ) -> list[Figure]:
-    """`means` are those of all ratings, before and after."""
     counts, shown = summary.counts, []
     if summary.verdict and counts.changed:
         gains = judged(metrics)["gain"]
@@ -87,9 +94,19 @@ def figures(
             Figure("Up / down", f"{raised:,} / {lowered:,}", removed or "ratings raised / lowered")
         )
     if means:
-        before, after = (figure(mean, rating_format(summary.scale, 3)) for mean in means)
+        before, after = (figure(mean, rating_format(summary.scale, 3)) for mean in means[:2])
         averages = f"{before} → {after}" if counts.changed else before
-        shown.append(Figure("Average rating", averages, f"scale: {summary.scale}"))
+        note = f"scale: {summary.scale}"
+        if means.item_shift is not None:
+            note = f"an item's moved by about {means.item_shift:{rating_format(summary.scale)}}"
+        shown.append(Figure("Average rating", averages, note))
+    if health := summary.health:
+        status = "No alarm"
+        if health.alarm:
+            status = "Alarm"
+        elif health.batch and health.batch.fault:
+            status = "Odd new ratings"
+        shown.append(Figure("Health", status, f"noise: {health.noise:.3g} in a rating"))
     return shown
 
 

@@ -22,6 +22,7 @@ def charts(runs: Sequence[StoredRun]) -> list[Chart]:
     measures = {
         ("Share changed", "%"): [100 * each.counts.changed_share for each in manifests],
         ("Mean gain", "%"): [_mean_gain(run, runs[-1]) for run in runs],
+        ("Noise", ""): [each.health.noise if each.health else math.nan for each in manifests],
     }
     numbers = [number(each.run) for each in manifests]
     return [

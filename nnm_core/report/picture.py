@@ -12,9 +12,9 @@ from nnm_core.report.tables import TextTable
 from nnm_core.settings import metric
 
 #: The prefix of each test's columns in a run's metrics, and the ratings that it tests on.
-CHECKS = {"": "held-out ratings", "later_": "later ratings", "returning_": "returning users"}
+CHECKS = {"": "random ratings", "later_": "later ratings", "returning_": "returning users"}
 _EXPLAINED = {
-    "": "Held-out ratings",
+    "": "Random ratings, held out from training",
     "later_": "Later ratings: all those after one moment, with training on those before",
     "returning_": "Returning users: the later ratings whose user and item were known in training",
 }

@@ -11,7 +11,7 @@ from nnm_core.explain.rules import class_rule, options
 from nnm_core.report import headline, history, picture, run_charts, run_tables, tallies
 from nnm_core.report.charts import GREY, PALETTE, Frame, bars
 from nnm_core.report.finder import MOST_CHANGES, Finder
-from nnm_core.report.page import NAME, Block, Figures, Page, Section
+from nnm_core.report.page import NAME, Block, Caveat, Figures, Page, Section
 from nnm_core.report.rendering import code, date, file_name, plural, short
 from nnm_core.report.tables import TextTable
 from nnm_core.report.tallies import Bins, Tallies
@@ -30,14 +30,19 @@ def write(staged: Path, manifest: Manifest, folder: Folder) -> None:
     earlier = [StoredRun(folder.run(each.run), each) for each in folder.manifests()]
     metrics = run.read("metrics").to_pandas()
     moves = run.query("report_moves", **asdict(Bins.of_scale(manifest.scale)))
+    shifts = run_tables.shifts(run) if moves else []
     settings = TextTable.of_settings(options(manifest))
     sections = [
-        Section("", _overview(manifest, metrics, counted, moves)),
+        Section("", _overview(manifest, metrics, counted, moves, shifts)),
         Section("Look up a user or an item", _finder(run, out), screen_only=True),
         Section("The check", _check(manifest, metrics)),
-        Section("What changed", _before_and_after(run, counted, moves)),
+        Section(
+            "What changed",
+            _before_and_after(run, counted, moves) + run_tables.averages(run, shifts),
+        ),
         Section("Over time", _over_time(manifest, counted)),
         Section("Items whose ratings changed course", run_tables.course_changes(run)),
+        Section("The table's health", manifest.health.lines() if manifest.health else []),
         Section("Across runs", history.charts([*earlier, run])),
         Section("The most suspicious ratings", run_tables.suspicious(run)),
         Section("The noisiest users and items", run_tables.noisiest(run)),
@@ -56,13 +61,16 @@ def write(staged: Path, manifest: Manifest, folder: Folder) -> None:
 
 
 def _overview(
-    manifest: Manifest, metrics: pd.DataFrame, counted: Tallies, moves: list[Row]
+    manifest: Manifest, metrics: pd.DataFrame, counted: Tallies, moves: list[Row], shifts: list[Row]
 ) -> list[Block]:
     counts = manifest.counts
     raised, added = (sum(move[name] for move in moves) for name in ("raised", "added"))
     after = (counted.rating_sum + added) / counts.published if counts.published else math.nan
-    means = counted.rating_sum / counts.accepted, after
+    shift = shifts[0]["mean_shift"] if shifts else None
+    means = headline.Averages(counted.rating_sum / counts.accepted, after, shift)
     blocks: list[Block] = [Figures(headline.figures(manifest, metrics, raised, means))]
+    if manifest.health and manifest.health.note:
+        blocks.append(Caveat(manifest.health.note))
     if manifest.position:
         blocks.append(headline.time_aware(manifest))
     if manifest.verdict and counts.changed:
@@ -115,7 +123,7 @@ def _before_and_after(run: StoredRun, counted: Tallies, moves: list[Row]) -> lis
     blocks: list[Block] = [chart, run_charts.moves(labels, moves)]
     if any(move["original"] == move["corrected"] for move in moves):
         blocks.append("Each value is counted at the nearest level, which hides small changes.")
-    return [*blocks, *run_tables.averages(run)]
+    return blocks
 
 
 def _over_time(manifest: Manifest, counted: Tallies) -> list[Block]:

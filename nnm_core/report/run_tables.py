@@ -2,7 +2,7 @@
 
 from nnm_core.explain.lookup import Row, StoredRun
 from nnm_core.report.page import Block
-from nnm_core.report.rendering import figure, file_name, plural, rating_format, short
+from nnm_core.report.rendering import code, figure, file_name, plural, rating_format, short
 from nnm_core.report.tables import TextTable
 from nnm_core.store.manifest import Manifest
 
@@ -13,11 +13,16 @@ _FEWEST_FOR_AVERAGE = 20
 _COURSE_CHANGES = "state-course-changes"
 
 
-def averages(run: StoredRun) -> list[Block]:
-    removes, spec = bool(run.manifest.counts.removed), rating_format(run.manifest.scale)
-    found = run.query(
+def shifts(run: StoredRun) -> list[Row]:
+    """The items whose average moved most, each with the `mean_shift` of all."""
+    removes = bool(run.manifest.counts.removed)
+    return run.query(
         "report_averages", removes=removes, fewest=_FEWEST_FOR_AVERAGE, most=_MOST_AVERAGES
     )
+
+
+def averages(run: StoredRun, found: list[Row]) -> list[Block]:
+    spec = rating_format(run.manifest.scale)
     rows = [
         [
             *ids(row),
@@ -65,7 +70,8 @@ def noisiest(run: StoredRun) -> list[Block]:
     if not run.manifest.counts.changed:
         return []
     blocks: list[Block] = [
-        "Those with the largest share of changed ratings. A share of few ratings counts for less."
+        "Those with the largest share of changed ratings. A share of few ratings counts for less. "
+        "Noise is how far their ratings typically lie from what other ratings predict."
     ]
     for role in ("user", "item"):
         rows = [
@@ -75,17 +81,19 @@ def noisiest(run: StoredRun) -> list[Block]:
                 figure(row["ratings"]),
                 figure(row["changed"]),
                 figure(row["changed"] / row["ratings"], ".0%"),
+                figure(row["noise"], rating_format(run.manifest.scale)),
             ]
             for row in run.query("report_noisiest", role=role, most=_MOST_ROWS)
         ]
-        columns = [role.capitalize(), "Class", "Ratings", "Changed", "Share"]
+        columns = [role.capitalize(), "Class", "Ratings", "Changed", "Share", "Noise"]
         blocks.append(TextTable(columns, rows, wide=False))
     return blocks
 
 
 def suspicious(run: StoredRun) -> list[Block]:
     spec, rows = rating_format(run.manifest.scale), []
-    found = run.query("report_suspicious", most=_MOST_RATINGS)
+    removes = bool(run.manifest.counts.removed)
+    found = run.query("report_suspicious", removes=removes, most=_MOST_RATINGS)
     unchanged = {row["row"]: row for row in found if row["original"] is None}
     for at, rating in zip(
         sorted(unchanged), run.published(sorted(unchanged), ["rating"]), strict=True
@@ -93,14 +101,15 @@ def suspicious(run: StoredRun) -> list[Block]:
         value = rating["rating"][0].as_py()
         unchanged[at] |= {"original": value, "corrected": value, "reason": "Left as it is."}
     for row in found:
-        values = [figure(row[name], spec) for name in ("expected", "corrected")]
+        now = "removed" if row["corrected"] is None else figure(row["corrected"], spec)
+        values = [figure(row["expected"], spec), now]
         score = figure(row["score"], ".2f")
         rows.append([*ids(row), figure(row["original"], "g"), *values, score, row["reason"]])
     if not rows:
         return []
     return [
         "A higher score means more likely noise. Every score is in scores.parquet and every change "
-        "in changes.parquet.",
+        "in changes.parquet. " + code("nnm", "review") + " lists them for a person to judge.",
         TextTable(["User", "Item", "Rating", "Expected", "Now", "Score", "Reason"], rows, names=2),
     ]
 
@@ -131,6 +140,7 @@ def provenance(manifest: Manifest) -> TextTable:
     columns = vars(manifest.columns).items()
     rows = [
         ["source", manifest.source],
+        ["scale", str(manifest.scale)],
         *([f"{role} column", name] for role, name in columns if name),
         ["fingerprint", manifest.fingerprint[:16]],
         ["run", manifest.run],

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import ClassVar, NamedTuple, Self
 
-_NUMBER = re.compile(r"[-+−–]?[\d,.]*(e[-+]\d+)?%?")
+_NUMBER = re.compile(r"[-+−–]?[\d,.]*(e[-+]\d+)?%?|removed")
 # Cells of more characters than these take two places in a stacked row, or may break anywhere.
 _WIDE_CELL, _WIDE_HEADER, _LONG_CELL = 7, 9, 20
 # In ems.
