@@ -82,7 +82,8 @@ def test_a_top_n_metric_and_returning_users(tmp_path):
     luo = pd.read_parquet(tmp_path / "out/metrics.parquet").query("fold.isna()").iloc[-1]
     assert page.lead.startswith("By top-10 NDCG on untouched test ratings")
     assert f"{luo['top-ndcg']:.4f}" in page.tables["Method"][-1]
-    assert page.tables["Model"][-1][2] == f"{luo['returning_top-ndcg']:.4f}"
+    returning = next(table for table in page.every_table if table[0][:2] == ["Model", "Method"])
+    assert returning[-1][2] == f"{luo['returning_top-ndcg']:.4f}"
     assert "RMSE" not in page.text
 
 
