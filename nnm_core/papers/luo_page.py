@@ -18,6 +18,7 @@ _CITATION = (
     "Manage Natural Noises in Recommender Systems, Algorithms 16(5), 228."
 )
 _MEASURES = ("rmse", "mae", "f1")
+_OF_PCC = {"Errors": ("rmse", "mae", "gain"), "F1 and coverage": ("f1", "coverage")}
 _PAIRS = {"all": "all pairs", "covered": "covered pairs"}
 _PROTOCOL = (
     "The paper counts noise in the training set, and its Table 7 shows almost no gain, so it "
@@ -117,7 +118,7 @@ def _neighbours(metrics: pd.DataFrame, dataset: str | None) -> list[Section]:
             Section(f"pcc on {label} (Figures 5 to 10)", _curves(ours, pairs))
             for pairs, label in _PAIRS.items()
         ),
-        Section("All results for pcc", [side_by_side("", ours, (*_MEASURES, "coverage", "gain"))]),
+        Section("All results for pcc", [side_by_side(t, ours, of) for t, of in _OF_PCC.items()]),
     ]
 
 

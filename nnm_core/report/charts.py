@@ -26,7 +26,9 @@ _HEADING = {
     "fontWeight": 600,
     "limit": {"expr": "max(width, 300)"},
 }
-_LETTER_WIDTH, _ROW_HEIGHT, _IMAGE_WIDTH, _IMAGE_LINE = 7, 18, 520, 90
+_LETTER_WIDTH, _IMAGE_WIDTH, _IMAGE_LINE = 7, 520, 90
+# Rows of dots move closer together, so that their chart fits a sheet of A4.
+_ROW_HEIGHT, _LEAST_ROW_HEIGHT, _SHEET_HEIGHT = 18, 12.5, 800
 
 
 @dataclass(frozen=True)
@@ -180,7 +182,8 @@ def dots(frame: Frame, categories: Sequence[str], series: Mapping[str, Sequence[
         layer(_HEADING, headings, **text),
         layer({"type": "text", "align": "left", "x": "width", "dx": 12}, notes, **text),
     ]
-    return Chart(frame, layered(layers, rows * _ROW_HEIGHT), legend)
+    height = max(min(rows * _ROW_HEIGHT, _SHEET_HEIGHT), rows * _LEAST_ROW_HEIGHT)
+    return Chart(frame, layered(layers, height), legend)
 
 
 def _points(frame: Frame, places: Sequence[object], series: Series) -> list[Spec]:
