@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from nnm_core import runtime
-from nnm_core.ratings import THREAD_ROWS, Mask, Ratings, in_database
+from nnm_core.ratings import THREAD_ROWS, Mask, Ratings
 from nnm_core.scale import Scale
 from nnm_core.sources import values
 from nnm_core.sources.columns import Columns
@@ -85,11 +85,7 @@ class Table:
         return core if ratings.times is None else core.append_column("time", [ratings.times])
 
     def sql(self) -> DuckDBPyConnection:
-        # DuckDB would convert all the categories again for each batch.
-        core = self.core
-        pieces = core.select(["user", "item"]).to_batches(BATCH_ROWS)
-        ids = collect(map(_decoded, pieces), _decoded(pieces[0][:0]).schema)
-        return in_database(pa.table([*ids.columns, *core.columns[2:]], core.column_names))
+        return self.ratings.sql()
 
     def arrays(self) -> Ratings:
         return replace(self.ratings, scale=self.scale)
@@ -151,11 +147,7 @@ class Table:
         return pa.record_batch(whole, schema=self.schema)
 
 
-def _decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
-    columns = [values.plain(pa.chunked_array([column])).chunk(0) for column in batch.columns]
-    return pa.record_batch(columns, batch.column_names)
-
-
 def _digest(batch: pa.RecordBatch) -> bytes:
     # A serialised batch holds only the codes of a categorical column.
-    return hashlib.sha256(_decoded(batch).serialize()).digest()
+    columns = [values.plain(pa.chunked_array([column])).chunk(0) for column in batch.columns]
+    return hashlib.sha256(pa.record_batch(columns, batch.column_names).serialize()).digest()

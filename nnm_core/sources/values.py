@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from nnm_core import arrays, runtime
 from nnm_core.ratings import Codes, Mask
 
+_ENCODED_ROWS = 2**22
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
@@ -72,11 +73,14 @@ def encode(column: pa.ChunkedArray) -> tuple[Codes, pa.Array]:
     if isinstance(column.type, pa.BaseExtensionType):
         codes, stored = encode(column.cast(column.type.storage_type))
         return codes, column.type.wrap_array(stored)
-    chunks = pc.dictionary_encode(pa.chunked_array(column), null_encoding="encode").chunks
-    if not chunks:
-        return np.empty(0, np.int32), pa.array([], column.type)
-    indices = pa.chunked_array([chunk.indices for chunk in chunks])
-    return gathered(indices, np.int32), chunks[-1].dictionary
+    codes, ids = arrays.zeros(len(column), np.int32), pa.nulls(0, column.type)
+    for start in range(0, len(column), _ENCODED_ROWS):
+        # The ids so far go first, so that they keep their codes.
+        piece = pa.chunked_array([ids, *column[start : start + _ENCODED_ROWS].chunks])
+        chunks = pc.dictionary_encode(piece, null_encoding="encode").chunks
+        indices = pa.chunked_array([chunk.indices for chunk in chunks])[len(ids) :]
+        codes[start : start + len(indices)], ids = indices.to_numpy(), chunks[-1].dictionary
+    return codes, ids
 
 
 def coded(codes: Codes, ids: pa.Array) -> pa.Array:

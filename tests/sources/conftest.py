@@ -25,9 +25,7 @@ def rows(read):
     """The accepted rows as tuples: user, item, rating and, if there is one, time."""
 
     def rows(source, **settings):
-        table = read(source, **settings)
-        found = table.sql().execute('SELECT * EXCLUDE "row" FROM ratings ORDER BY "row"').fetchall()
-        return found if table.columns.time else [row[:3] for row in found]
+        return [tuple(row.values()) for row in read(source, **settings).core.to_pylist()]
 
     return rows
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from nnm_core import runtime
 from nnm_core.scale import Scale
-from nnm_core.sources import demo, raw
+from nnm_core.sources import demo, raw, values
 
 SMALL = pd.DataFrame({"user": ["b", "a", "b"], "item": [9, 9, 7], "rating": [1, 2, 3], "x": 0})
 
@@ -25,11 +25,17 @@ def test_arrays_sql_and_ids_agree(read):
     assert all(array.flags.carray for array in (ratings.users, ratings.items, ratings.values))
     with ThreadPoolExecutor(1) as pool:
         found = pool.submit(table.sql().execute, "FROM ratings").result().fetchall()
-    assert found == [("b", 9, 1, 0), ("a", 9, 2, 1), ("b", 7, 3, 2)]
+    assert found == [(0, 0, 1, 0), (1, 0, 2, 1), (0, 1, 3, 2)]
     assert (table.rejected.column_names, len(table.rejected)) == (
         ["file", "line", "text", "reason"],
         0,
     )
+
+
+def test_ids_keep_their_codes_from_slice_to_slice(read, monkeypatch):
+    monkeypatch.setattr(values, "_ENCODED_ROWS", 7)
+    frame = demo.generate(100).drop(columns="truth")
+    assert read(frame).arrays().users.tolist() == pd.factorize(frame["user"])[0].tolist()
 
 
 def test_a_frame_comes_back_as_it_was(read):
