@@ -227,7 +227,6 @@ def test_nothing_is_written_inside_a_published_run(tmp_path, inside):
     assert contents(tmp_path) == before
 
 
-@pytest.mark.skip  # SHIM
 def test_rows_that_are_set_aside_are_counted_by_reason(tmp_path):
     frame = demo(2000).astype({"rating": object, "user": object})
     frame.loc[:2, "rating"], frame.loc[10:16, "user"] = "good", None
@@ -239,3 +238,12 @@ def test_rows_that_are_set_aside_are_counted_by_reason(tmp_path):
     for text in str(caught[0].message), " ".join(study.lines):
         assert all(reason.lower().rstrip(".") in text.lower() for reason in reasons)
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("out", ["data", "data/study"])
+def test_a_study_inside_its_source_folder_is_not_read_as_ratings(tmp_path, out):
+    (tmp_path / "data").mkdir()
+    demo(500).to_csv(tmp_path / "data" / "ratings.csv", index=False)
+    first, second = (nnm.study(tmp_path / "data", tmp_path / out, **QUICK) for _ in range(2))
+    assert first.sources == second.sources
+    assert len(nnm.read(tmp_path / "data")) == 500

@@ -56,7 +56,7 @@ def compare(source: Sources, settings: EvaluateSettings, test: Sources | None) -
     tables = [read(download(s, settings), settings, None) for s in design.sources]
     tests = [read(download(s, settings), design.for_tests, None) for s in design.tests]
     for table in (*tables, *tests):
-        getattr(table, "warn_of_set_aside", dict)(stacklevel=3)  # SHIM
+        table.warn_of_set_aside(stacklevel=3)
     plans = planning.plan(tables, tests, design)
     for warning in _warnings(plans):
         warnings.warn(warning, stacklevel=3)

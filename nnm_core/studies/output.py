@@ -44,8 +44,7 @@ class Study(Outcome):
 
 
 def source_facts(table: Table) -> dict[str, Any]:
-    counts: Any = getattr(table, "set_aside_counts", dict)()  # SHIM
-    return {"name": table.name, "rows": table.source_rows, "set_aside": counts}
+    return {"name": table.name, "rows": table.source_rows, "set_aside": table.set_aside_counts()}
 
 
 def about(table: Table) -> list[str]:
