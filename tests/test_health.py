@@ -83,6 +83,15 @@ def test_users_and_items_get_their_own_noise(tmp_path):
     assert users["noise"].idxmax() == frame["user"].mode()[0]
 
 
+def test_the_noise_between_two_ratings_is_saids(data):
+    frame = pd.read_parquet(data / "rerating" / "ratings.parquet").dropna(subset="rerating")
+    first = frame[["user", "item", "rating"]].assign(timestamp=1_700_000_000)
+    second = first.assign(rating=frame["rerating"], timestamp=1_700_086_400)
+    table = sources.load(pd.concat([first, second]), SourceSettings(repeats="latest"))
+    health = watch(table, None).health
+    assert (health.rerated_pairs, round(health.rerating_noise, 3)) == (139_200, 0.634)
+
+
 def test_edits_count_as_second_ratings_against_the_source_not_the_correction(table, folder):
     frame = table[:OLD].copy()
     changed = frame.merge(

@@ -2,6 +2,7 @@
 
 from nnm_core.pipeline import judge, stages
 from nnm_core.pipeline.cleaned import Cleaned
+from nnm_core.pipeline.delivering import check_exports, export
 from nnm_core.pipeline.output import compare, opened, recall, watch
 from nnm_core.pipeline.publishing import publish
 from nnm_core.pipeline.run import Run
@@ -17,10 +18,11 @@ __all__ = ["clean", "evaluate", "reproduce"]
 def clean(source: Source, out: Out, settings: JobSettings) -> Run:
     """Clean ratings, check whether it helped, and publish them."""
     with opened(out, settings) as output, workers_for(settings.cluster) as workers:
+        targets = task(check_exports, retry=True)(source, output) if settings.exports else []
         fetched = task(stages.download)(source, settings)
         table = task(stages.read, retry=True)(fetched, settings, output.folder.path)
         if standing := task(compare)(table, output):
-            return standing
+            return task(export)(standing, targets) if targets else standing
         previous = task(recall)(table, output)
         watched = task(watch)(table, previous, output)
         choice = task(judge.choose)(table, output.method, previous, workers, settings.check)
@@ -36,4 +38,5 @@ def clean(source: Source, out: Out, settings: JobSettings) -> Run:
         if output.decisions:
             findings = task(stages.decide)(problem, findings, output.decisions)
         cleaned = Cleaned(table, settings, previous, choice, findings, check, watched)
-        return task(publish)(cleaned, output)
+        run = task(publish)(cleaned, output)
+        return task(export)(run, targets) if targets else run

@@ -67,5 +67,9 @@ def _relearn(previous: Previous, today: Ratings, hashes: tuple[Hashes, Hashes]) 
 
 
 def _rerating_gaps(table: Table, edits: Edits) -> Floats:
-    """Second rating less first, for edits since the previous run."""
-    return table.arrays().values[edits.rows] - edits.earlier
+    """Second rating less first, for repeats in the source and for edits since the previous run."""
+    repeats = {name: table.replaced[name].to_numpy() for name in ("earlier", "later", "row")}
+    # A source that keeps the earlier rating has told of that edit already.
+    untold = ~np.isin(edits.rows, repeats["row"])
+    edited = table.arrays().values[edits.rows[untold]] - edits.earlier[untold]
+    return np.append(repeats["later"] - repeats["earlier"], edited)

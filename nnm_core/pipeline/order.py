@@ -5,6 +5,7 @@ import os
 from nnm_core import notices
 from nnm_core.health import Watched
 from nnm_core.pipeline.cleaned import Cleaned
+from nnm_core.pipeline.delivering import check_exports, export
 from nnm_core.pipeline.judge import choose, evaluate
 from nnm_core.pipeline.output import compare, opened, recall, watch
 from nnm_core.pipeline.publishing import publish
@@ -37,13 +38,14 @@ def run(source: Source, out: str | os.PathLike[str], settings: RunSettings) -> R
 
 def _run(source: Source, out: str | os.PathLike[str], settings: RunSettings) -> Run:
     with opened(out, settings) as output:
+        targets = check_exports(source, output)
         table = read(download(source, settings), settings, output.folder.path)
         if standing := compare(table, output):
-            return standing
+            return export(standing, targets)
         previous = recall(table, output)
         watched = watch(table, previous, output)
         cleaned = clean(table, settings, output.method, output.decisions, previous, watched)
-        return publish(cleaned, output)
+        return export(publish(cleaned, output), targets)
 
 
 def clean(

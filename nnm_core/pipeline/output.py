@@ -18,6 +18,7 @@ from nnm_core.review import decisions
 from nnm_core.review.decisions import Decisions
 from nnm_core.runtime import stage
 from nnm_core.settings.commands import MachineSettings, RunSettings
+from nnm_core.settings.export import ExportSettings
 from nnm_core.settings.method import MethodOptions, MethodSettings
 from nnm_core.settings.metric import METRICS
 from nnm_core.settings.names import is_built_in
@@ -31,6 +32,7 @@ from nnm_core.store.workspace import output_folder, workspace
 _NOT_RECORDED = {
     *("rebuild", "force", "keep", "notify"),
     *MachineSettings.model_fields,
+    *ExportSettings.model_fields,
 }
 
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
+from nnm_core.export.published import exported_as
 from nnm_core.methods.classes import NAMES
 from nnm_core.pipeline.cleaned import Cleaned
 from nnm_core.ratings import Floats, Ints
@@ -17,6 +19,8 @@ _CHANGES = (
     *("reason", "sequence", "expected", "score"),
     "file_row_number",  # DuckDB adds this one when it reads the file.
 )
+# These write no value that the source does not have.
+_KEEP_VALUES = ("none", "omahony")
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +98,7 @@ STREAMED = {"ratings": Piece.ratings, "scores": Piece.scores, "changes": Piece.c
 
 
 def pieces(cleaned: Cleaned) -> Iterator[Piece]:
-    start, rating_field = 0, pa.field(cleaned.table.columns.rating, pa.float64())
+    start, rating_field = 0, _rating_field(cleaned)
     for batch in cleaned.table.batches():
         yield Piece(cleaned, batch, start, rating_field)
         start += len(batch)
@@ -102,7 +106,7 @@ def pieces(cleaned: Cleaned) -> Iterator[Piece]:
 
 def other_columns(table: Table) -> dict[str, int]:
     """The source's columns that have no role, by their names in `changes`, and their positions."""
-    names, roles = table.rows.column_names, vars(table.columns).values()
+    names, roles = table.schema.names, vars(table.columns).values()
     positions = {name: position for position, name in enumerate(names) if name not in roles}
     # Without regard to case, as SQL compares names.
     taken, others = {*_CHANGES, *(name.lower() for name in positions)}, {}
@@ -113,6 +117,27 @@ def other_columns(table: Table) -> dict[str, int]:
             taken.add(name.lower())
         others[name] = position
     return others
+
+
+def _rating_field(cleaned: Cleaned) -> pa.Field:
+    """Floats, with the source's own type noted for exports if every correction must fit that.
+
+    The settings and the scale decide, so that the type does not depend on one night's luck.
+    """
+    name, settings = cleaned.table.columns.rating, cleaned.settings.method_settings()
+    scale, field = cleaned.problem.scale, pa.field(name, pa.float64())
+    declared = cleaned.table.declared.field(name).type
+    on_steps = scale.step and (settings.snaps or settings.method in _KEEP_VALUES)
+    if not on_steps or declared == field.type:
+        return field
+    ends = [scale.minimum, scale.minimum + (scale.step or 0), scale.maximum]
+    corrected = pd.unique(cleaned.findings.changes.corrected)
+    values = np.append(ends, corrected[~np.isnan(corrected)])
+    try:
+        fits = np.allclose(pa.array(values).cast(declared).cast(field.type), values, 1e-6, 0)
+    except pa.ArrowException:
+        fits = False
+    return exported_as(field, declared) if fits else field
 
 
 def profiles(cleaned: Cleaned, side: Literal["user", "item"]) -> pa.Table:

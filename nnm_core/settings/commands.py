@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from nnm_core.errors import InputError
 from nnm_core.settings.base import Settings, Share, parse
+from nnm_core.settings.export import ExportKeywords, ExportSettings
 from nnm_core.settings.method import OPTIONS, MethodKeywords, MethodOptions, MethodSettings
 from nnm_core.settings.names import MethodName, split
 from nnm_core.settings.source import SourceKeywords, SourceSettings
@@ -118,7 +119,7 @@ class PublishSettings(Settings):
         return [value] if isinstance(value, str) else value
 
 
-class RunSettings(PublishSettings, CleanSettings):
+class RunSettings(ExportSettings, PublishSettings, CleanSettings):
     """The keywords of `nnm.run`."""
 
     @model_validator(mode="after")
@@ -128,7 +129,7 @@ class RunSettings(PublishSettings, CleanSettings):
         return self
 
 
-class RunKeywords(CleanKeywords, total=False):
+class RunKeywords(CleanKeywords, ExportKeywords, total=False):
     rebuild: bool
     max_changed: float | None
     require_gain: bool

@@ -1,6 +1,7 @@
 """`nnm runs` and `nnm rollback`."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,8 +47,13 @@ def runs(out: Path) -> History:
     return History(lines, table, latest=name, manifests=manifests)
 
 
-def rollback(out: Path, run: str | None) -> Outcome:
-    """Point `latest` at `run` (a name or its number), or at the run before the current one."""
+def rollback(
+    out: Path, run: str | None, follow: Callable[[Path], list[str]] = lambda run: []
+) -> Outcome:
+    """Point `latest` at `run` (a name or its number), or at the run before the current one.
+
+    `follow` is then called with that run's folder, still under the lock, and says what it did.
+    """
     folder = existing(out)
     with workspace(out) as scratch:
         folder.require_own_link()
@@ -55,7 +61,8 @@ def rollback(out: Path, run: str | None) -> Outcome:
         if missing := folder.missing_files(Manifest.read(folder.run(name))):
             raise StoreError(f"Run {name} has lost {', '.join(missing)}. Choose another run.")
         folder.point_at(name, scratch)
-    return Outcome([f"{folder.latest} is now {name}. The next run continues from it."])
+        lines = follow(folder.run(name))
+    return Outcome([f"{folder.latest} is now {name}. The next run continues from it.", *lines])
 
 
 def existing(out: Path) -> Folder:

@@ -149,10 +149,16 @@ def rollback(
     folder: Folder,
     run: Annotated[str, Parameter(help="The run's name. By default, the one before.")] = "",
     /,
+    *,
+    export: Annotated[
+        list[str] | None,
+        Parameter(help="An export's address again, to give its password.", negative=()),
+    ] = None,
 ) -> None:
+    from nnm_core.export import deliver_again
     from nnm_core.store import history
 
-    show(history.rollback(folder, run or None))
+    show(history.rollback(folder, run or None, lambda path: deliver_again(path, export or [])))
 
 
 def review(

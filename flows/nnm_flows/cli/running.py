@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any, Literal
 
 from nnm_core import runtime
+from nnm_core.errors import ExportError
 from nnm_core.outcome import Outcome
 from nnm_core.settings.commands import FlowSettings, JobSettings
 from nnm_core.settings.evaluate import EvaluateJobSettings, ReproduceSettings
@@ -72,6 +73,10 @@ def _server(settings: FlowSettings, verbose: bool, **arguments: Any) -> Iterator
 
 
 def _in_place(pipeline: Callable[[], Outcome]) -> None:
-    with TerminalProgress() as progress, runtime.using(progress):
-        outcome = pipeline()
+    try:
+        with TerminalProgress() as progress, runtime.using(progress):
+            outcome = pipeline()
+    except ExportError as error:
+        show(error.run)
+        raise
     show(outcome)
