@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 
 CORE = Path(__file__).parents[1] / "nnm_core"
-LAYERS = """errors secrets notices settings s3 machine runtime arrays sharing workers kernel database scale spelling
-ratings canonical findings outcome sources previous predictors methods sequential evaluation health
-summary store export explain review report pipeline papers studies result api estimator __init__"""
+LAYERS = """errors secrets notices settings s3 machine runtime arrays sharing workers kernel
+database scale spelling ratings canonical findings outcome sources previous predictors methods
+sequential evaluation health summary store export explain review report pipeline papers studies
+result api estimator __init__"""
 
 
 def imported(path):

@@ -1,5 +1,8 @@
 import json
+import re
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -229,3 +232,23 @@ def test_the_output_folder_is_taken_as_it_was_meant(tmp_path, monkeypatch):
     with pytest.raises(nnm.InputError, match="inside a published run"):
         nnm.run(demo(500), "~/out/latest/more")
     assert [path.name for path in tmp_path.iterdir()] == ["home"]
+
+
+def test_no_text_of_a_query_or_a_condition_is_stored(tmp_path, out):
+    with closing(sqlite3.connect(tmp_path / "shop.sqlite")) as db:
+        demo(500).to_sql("ratings", db, index=False)
+    query = "SELECT * FROM ratings WHERE 'hunter2' <> ''"
+    options = {"query": query, "protect": "item::VARCHAR = 'swordfish'", "method": "luo"}
+    run = nnm.run(tmp_path / "shop.sqlite", out, **options, check=False)
+    stored = b"".join(path.read_bytes() for path in run.path.iterdir()) + repr(run).encode()
+    assert b"FROM ratings WHERE" in stored
+    assert not re.search(b"hunter2|swordfish", stored)
+
+
+@pytest.mark.parametrize("method", ["luo", "omahony", "bayes", "yera:mode=seq"])
+def test_protected_rows_stay_with_every_method(method):
+    frame = demo(weeks=4)
+    free = nnm.clean(frame, method=method, check=False).changes
+    changes = nnm.clean(frame, method=method, check=False, protect="item % 2 = 0").changes
+    assert set(free["item"] % 2) == {0, 1}
+    assert set(changes["item"] % 2) == {1}

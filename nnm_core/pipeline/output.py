@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from nnm_core import health, runtime
+from nnm_core import health, runtime, secrets
 from nnm_core.errors import StoreError
 from nnm_core.pipeline import guards
 from nnm_core.pipeline.run import Run
@@ -51,7 +51,7 @@ class Output:
     def recorded_settings(self) -> dict[str, Any]:
         """The settings in force, as a manifest holds them."""
         others = set(RunSettings.model_fields) - set(MethodOptions.model_fields) - _NOT_RECORDED
-        given = self.settings.model_dump(mode="json", include=others)
+        given = secrets.public(self.settings.model_dump(mode="json", include=others))
         if self.decisions:
             given["decisions_fingerprint"] = self.decisions.fingerprint
         return self.settings.method_settings().in_force() | given
