@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from nnm_core.errors import ExportError, GuardError, InputError, NnmError
+from nnm_core.secrets import redact
 
 if TYPE_CHECKING:
     from apprise import Apprise
@@ -31,10 +32,15 @@ class Notice:
     details: str
 
     def title(self, out: str | Path) -> str:
-        return f"nnm: {self.event} ({Path(out).name})"
+        return f"nnm: {self.event} ({_folder(out).name})"
 
     def body(self, out: str | Path) -> str:
-        return f"{self.details}\n\nOutput folder: {Path(out).absolute()} on {socket.gethostname()}"
+        return f"{self.details}\n\nOutput folder: {_folder(out)} on {socket.gethostname()}"
+
+
+def _folder(out: str | Path) -> Path:
+    """Also where `out` was refused, which an address with a password is."""
+    return Path(os.path.expanduser(redact(str(out).strip()))).absolute()  # noqa: PTH111
 
 
 class Finished(Protocol):
@@ -167,5 +173,7 @@ def reporting(addresses: Sequence[str], out: str | Path) -> Iterator[Callable[[F
     try:
         yield lambda run: send_all(of_run(run))
     except (Exception, KeyboardInterrupt) as error:
+        if isinstance(error, ExportError) and error.run:
+            send_all(of_run(error.run))
         send_all(of_error(error))
         raise

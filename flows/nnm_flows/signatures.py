@@ -8,6 +8,7 @@ from pydantic.fields import FieldInfo
 
 from nnm_core.settings.base import Settings
 from nnm_core.settings.commands import FlowSettings, MachineSettings, PublishSettings
+from nnm_core.settings.export import ExportSettings
 from nnm_core.settings.method import MethodOptions
 from nnm_core.settings.source import SourceSettings
 
@@ -21,6 +22,7 @@ _TOPICS: dict[type[Settings], str] = {
     MethodOptions: "Methods and models",
     SourceSettings: "Reading the source",
     PublishSettings: "Publishing",
+    ExportSettings: "Publishing",
     MachineSettings: "Running",
     FlowSettings: "Running",
 }

@@ -1,11 +1,11 @@
 """Runs the pipeline's stages as Prefect tasks."""
 
-import traceback
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar, cast
 
-from prefect import State, Task, get_run_logger
+from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Failed
 
@@ -21,8 +21,18 @@ T = TypeVar("T")
 
 # Someone is waiting for a local run. A scheduled one can sit out a longer outage.
 _LOCAL_PAUSES, _SCHEDULED_PAUSES = [2.0], [2.0, 15.0, 120.0]
+_ROUTINE_LINES = ("Finished in state Completed", "Task run failed with state")
 #: The names of the tasks that this flow run has started.
 started: ContextVar[list[str]] = ContextVar("nnm_started_tasks")
+
+
+def _is_worth_a_line(record: logging.LogRecord) -> bool:
+    """The UI opens on the log, where a line for each task would push the summary out of sight."""
+    is_ours = started.get(None) is not None
+    return not (is_ours and record.getMessage().startswith(_ROUTINE_LINES))
+
+
+logging.getLogger("prefect.task_runs").addFilter(_is_worth_a_line)
 
 
 def task(stage: Callable[P, T], name: str = "", retry: bool = False) -> Callable[P, T]:
@@ -39,7 +49,7 @@ def task(stage: Callable[P, T], name: str = "", retry: bool = False) -> Callable
             return stage(*inputs, **options)
         except Exception as error:
             errors.append(error)
-            return failed(error)
+            return Failed(message=describe(error))
 
     def may_pass(*task_and_state: Any) -> bool:
         if is_outage := isinstance(errors[-1], UnreachableError):
@@ -66,12 +76,9 @@ def task(stage: Callable[P, T], name: str = "", retry: bool = False) -> Callable
     return run
 
 
-def failed(error: Exception) -> State[Any]:
-    """The state of a run that raised `error`. Prefect would log a raised one with its causes."""
-    if isinstance(error, NnmError | OSError):
-        return Failed(data=error, message=printable(scrub(str(error))))
-    get_run_logger().error("%s", scrub("".join(traceback.format_exception(error))))
-    return Failed(data=error, message=printable(scrub(repr(error))))
+def describe(error: Exception) -> str:
+    """`error` without secrets. Prefect would log a raised one with its causes."""
+    return printable(scrub(str(error) if isinstance(error, NnmError | OSError) else repr(error)))
 
 
 class TaskWorkers(Workers):

@@ -1,8 +1,10 @@
 import base64
+import json
 import os
 import re
 import shutil
 import signal
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -12,6 +14,7 @@ from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 
@@ -73,6 +76,18 @@ class Process(subprocess.Popen):
     def ui_address(self):
         return self.until(lambda: re.search(r"Prefect UI: (\S+)\n", self.out))[1]
 
+    def web(self, **options):
+        """A client of the server whose address this process prints."""
+        return httpx.Client(base_url=self.ui_address(), trust_env=False, timeout=60, **options)
+
+    def create_run(self, job, **run):
+        """Ask `nnm serve` for a custom run, as the UI does."""
+        with self.web() as web:
+            deployment = web.get(f"/api/deployments/name/clean/{job}").json()["id"]
+            address = f"/api/deployments/{deployment}/create_flow_run"
+            # The server answers 503 while another process writes to its SQLite file.
+            self.until(lambda: web.post(address, json=run).status_code == 201)
+
     def press_ctrl_c(self):
         os.killpg(self.pid, signal.SIGINT)
 
@@ -130,6 +145,17 @@ class User:
         with closing(sqlite3.connect(self.home / "prefect.db", timeout=PATIENCE)) as db, db:
             return db.execute(query).fetchall()
 
+    def states(self):
+        due = "select state_name from flow_run where state_type != 'SCHEDULED' order by created"
+        return [state for (state,) in self.history(due)]
+
+    def artifacts(self, ending):
+        """The data of the artifacts whose key ends like this, as (key, data), the oldest first."""
+        found = self.history(
+            f"select key, data from artifact where key like '%{ending}' order by created"
+        )
+        return [(key, json.loads(data)) for key, data in found]
+
     def all_that_prefect_stored(self):
         return b"".join(path.read_bytes() for path in self.home.iterdir() if path.is_file())
 
@@ -181,3 +207,46 @@ def website(nnm):
         threading.Thread(target=site.serve_forever).start()
         yield site
         site.shutdown()
+
+
+@pytest.fixture
+def webhook():
+    """Collects the notices that are posted to its `address`, which holds a secret."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            site.notices.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(site.status)
+            self.end_headers()
+
+        def log_message(self, *message):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as site:
+        site.notices, site.status, site.secret = [], 200, "T0KEN-of-the-hook"
+        site.address = f"json://127.0.0.1:{site.server_port}/{site.secret}"
+        site.titles = lambda: [notice["title"] for notice in site.notices]
+        threading.Thread(target=site.serve_forever, args=[0.01]).start()
+        yield site
+        site.shutdown()
+
+
+@pytest.fixture
+def stock_server(nnm):
+    """Starts Prefect's own server, each time on the same port, and points `nnm` at it."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    api = f"http://127.0.0.1:{port}/api"
+
+    def is_up():
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{api}/health", trust_env=False).is_success
+
+    def start():
+        nnm.env["PREFECT_API_URL"] = api
+        address = ("--host", "127.0.0.1", "--port", port)
+        server = nnm.spawn(nnm.program("prefect"), "server", "start", "--no-ui", *address)
+        server.until(is_up)
+        return server
+
+    return start

@@ -2,6 +2,7 @@ import base64
 import json
 import re
 import socket
+from pathlib import Path
 
 import httpx
 import pandas as pd
@@ -37,11 +38,13 @@ def test_two_first_runs_at_once_are_both_recorded_in_full(newcomer):
     nnm = newcomer
     (nnm.folder / "watch").mkdir()
     (nnm.folder / "watch/sitecustomize.py").write_text(LOOPBACK_ONLY)
-    watched = {"PYTHONPATH": str(nnm.folder / "watch"), "HOSTS_LOG": str(nnm.folder / "hosts")}
+    modules = f"{nnm.folder / 'watch'}:{nnm.env.get('PYTHONPATH', '')}"
+    watched = {"PYTHONPATH": modules, "HOSTS_LOG": str(nnm.folder / "hosts")}
     source = "**a** `b`.csv"
     (nnm.folder / "ratings.csv").rename(nnm.folder / source)
     runs = [nnm.start("clean", source, "--out", out, *LUO, env=watched) for out in "ab"]
-    assert [run.ends().err for run in runs] == ["", ""]
+    remarks = [line for run in runs for line in run.ends().err.splitlines()]
+    assert all(line.endswith(" left") for line in remarks)  # Progress, on a busy machine.
     assert "Published" in runs[0].out.splitlines()[-1]
     assert set((nnm.folder / "hosts").read_text().split()) <= {"127.0.0.1", "::1"}
 
@@ -60,12 +63,17 @@ def test_two_first_runs_at_once_are_both_recorded_in_full(newcomer):
             "history"
         }
         assert nnm.history(f"select 1 from log {of_run} and message like '%Verdict%'")
-        stored = nnm.history(f"select type, data from artifact {of_run}")
-        artifacts = {kind: json.loads(data) for kind, data in stored}
-        assert f"    Read 3,000 rows from {source}" in artifacts["markdown"]
-        assert all(line.startswith("    ") for line in artifacts["markdown"].splitlines())
-        assert [row["method"] for row in json.loads(artifacts["table"])] == ["none", "luo"]
-        assert b"<svg" in base64.b64decode(artifacts["image"].partition(",")[2])
+        stored = nnm.history(f"select key, data from artifact {of_run}")
+        artifacts = {key.rpartition("-")[2]: json.loads(data) for key, data in stored}
+        lines = artifacts["summary"].splitlines()
+        assert {line[:4] for line in lines if "**a**" in line} == {"    "}
+        assert next(line for line in lines if line.startswith("    ")).startswith("    Verdict")
+        assert Path(lines[-1].strip()) in [(nnm.folder / out / "latest").resolve() for out in "ab"]
+        metrics = json.loads(artifacts["metrics"])
+        assert [row["method"] for row in metrics[:2]] == ["none", "luo"]
+        assert "changed in the check" in metrics[0]
+        assert len(json.loads(artifacts["history"])) == 1
+        assert b"<svg" in base64.b64decode(artifacts["chart"].partition(",")[2])
 
     nnm("clean", source, "--out", "plain", *LUO, "--no-history")
     for name in ("ratings", "changes", "scores"):
@@ -143,8 +151,12 @@ def test_the_ui_serves_the_history_to_this_machine_only(nnm):
         assert "<title>" in web.get("/", headers={"Accept": "text/html"}).text
         tasks = {task["name"] for task in web.post("/api/task_runs/filter").json()}
         assert {f"{method}, fold {fold}" for method in ("none", "luo") for fold in (1, 2)} < tasks
+        [(_, summary)] = nnm.artifacts("-summary")
+        link = re.search(r"\[Open the report\]\((.*)\)", summary)[1]
+        assert web.get(link).text == (nnm.folder / "out/report.html").read_text()
         for header in ({"Origin": "http://other.invalid"}, {"Host": "other.invalid"}):
             assert web.post("/api/flow_runs/filter", headers=header).status_code == 403
+            assert web.get(link, headers=header).status_code == 403
     assert "--port" in nnm("ui", "--port", address.rpartition(":")[2], status=2).err
     ui.press_ctrl_c()
     assert ui.ends().err == ""

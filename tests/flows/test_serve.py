@@ -12,11 +12,6 @@ DEPLOYMENTS = Path(__file__).parents[2] / "deployments"
 WEEK = 7 * 86400
 
 
-def states(nnm):
-    due = "select state_name from flow_run where state_type != 'SCHEDULED' order by created"
-    return [state for (state,) in nnm.history(due)]
-
-
 def test_ratings_that_arrive_between_scheduled_runs_are_cleaned(nnm):
     ratings, folder = nnm.ratings, nnm.folder / "etl"
     folder.mkdir()
@@ -48,7 +43,7 @@ def test_ratings_that_arrive_between_scheduled_runs_are_cleaned(nnm):
     server.press_ctrl_c()
     assert server.ends().out.endswith("Stopped.\n")
     assert not [member for member in family if member.is_running()]
-    assert set(states(nnm)) <= {"Completed", "Cancelled"}
+    assert set(nnm.states()) <= {"Completed", "Cancelled"}
     overlapping = """select 1 from flow_run a join flow_run b
         on b.run_count > 0 and a.start_time < b.start_time and b.start_time < a.end_time"""
     assert not nnm.history(overlapping)
@@ -72,11 +67,11 @@ def test_one_run_catches_up_after_a_power_cut_and_after_downtime(nnm, website):
     first.until(nnm.held)
     assert "Another `nnm serve`" in nnm("serve", "jobs.toml", status=2).err
     first.cut_power()
-    assert states(nnm) == ["Running"]
+    assert nnm.states() == ["Running"]
 
     nnm.release()
     second = nnm.start("serve", "jobs.toml", "--port", 0)
-    second.until(lambda: states(nnm) == ["Crashed", "Completed"])
+    second.until(lambda: nnm.states() == ["Crashed", "Completed"])
     second.until(lambda: len(nnm.history("select 1 from flow_run where auto_scheduled")) >= 3)
     second.terminate()
     second.ends()
@@ -88,8 +83,8 @@ def test_one_run_catches_up_after_a_power_cut_and_after_downtime(nnm, website):
         "where auto_scheduled"
     )
     third = nnm.start("serve", "jobs.toml", "--port", 0)
-    third.until(lambda: states(nnm).count("Completed") == 2)
-    assert states(nnm) == ["Crashed", "Completed", "Completed"]
+    third.until(lambda: nnm.states().count("Completed") == 2)
+    assert nnm.states() == ["Crashed", "Completed", "Completed"]
     assert not nnm.history(
         "select 1 from flow_run where expected_start_time < date('now', '-1 day')"
     )
@@ -109,6 +104,10 @@ def test_every_mistake_in_a_jobs_file_is_reported_at_the_start(newcomer):
         "no file or folder": {"source": "'absent.csv'"},
         "Give one schedule": {"cron": "'0 3 * * *'"},
         "61 * * * *": {"interval": None, "cron": "'61 * * * *'"},
+        "never fires": {"interval": None, "cron": "'0 3 30 2 *'"},
+        "five fields": {"interval": None, "cron": "'0 0 3 * * *'"},
+        "not an Apprise address": {"notify": "['slak://token']"},
+        "no effect on luo": {"method": "'luo'", "budget": "0.02"},
         "not a length": {"interval": "'hourly'"},
         "Unknown time zone": {"timezone": "'Mars/Olympus'"},
         "always has a history": {"history": "false"},
@@ -131,7 +130,7 @@ def test_the_example_jobs_run_and_a_killed_run_is_crashed(nnm):
     (nnm.folder / "jobs.toml").write_text((DEPLOYMENTS / "jobs.toml").read_text() + held)
     server = nnm.start("serve", "jobs.toml", "--port", 0)
     os.kill(server.until(nnm.held)[0], signal.SIGKILL)
-    server.until(lambda: {"Completed", "Crashed"} <= set(states(nnm)))
+    server.until(lambda: {"Completed", "Crashed"} <= set(nnm.states()))
     assert (nnm.folder / "out/demo/latest/ratings.parquet").exists()
 
 
@@ -145,6 +144,6 @@ def test_the_work_pool_deployments_run_on_a_process_worker(nnm):
     nnm.spawn(prefect, "--no-prompt", "deploy", "--all").ends()
     for name in ("clean/nightly", "evaluate/on-request"):
         nnm.spawn(prefect, "deployment", "run", name, "--watch", "--watch-interval", 1).ends()
-    assert states(nnm) == ["Completed", "Completed"]
+    assert nnm.states() == ["Completed", "Completed"]
     assert (nnm.folder / "out/nightly/latest/ratings.parquet").exists()
     assert (nnm.folder / "out/evaluation/metrics.parquet").exists()

@@ -13,11 +13,13 @@ from nnm_flows.text import say
 def serve(file: Path, port: int | None, verbose: bool) -> None:
     connection.configure_logs(verbose)
     from nnm_flows.server import jobs_file, scheduler
+    from nnm_flows.server.served_job import ServedJob
 
     jobs = jobs_file.read(file)
-    with scheduler.sole_owner(jobs), connection.with_ui(port, verbose) as (address, _):
+    served = [ServedJob(name, job) for name, job in jobs.items()]
+    with scheduler.sole_owner(jobs), connection.with_ui(port, verbose) as (address, server):
         os.chdir(file.parent)  # Runs inherit it, so every kind of path is relative to the file.
-        scheduler.serve(jobs, address)
+        scheduler.serve(served, address, server)
     say("Stopped.")
 
 

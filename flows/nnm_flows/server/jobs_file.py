@@ -4,14 +4,13 @@ import os
 import re
 import tomllib
 from contextlib import chdir
-from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Self
-from zoneinfo import ZoneInfo, available_timezones
 
-from prefect.schedules import Cron, Interval, Schedule
+from prefect.schedules import Schedule
 from pydantic import AfterValidator, Field, model_validator
 
+from nnm_core import notices
 from nnm_core.errors import InputError
 from nnm_core.pipeline.stages import resolve_defaults
 from nnm_core.secrets import is_address
@@ -19,17 +18,21 @@ from nnm_core.settings.base import parse
 from nnm_core.settings.commands import JobSettings, with_shared
 from nnm_core.settings.method import MethodOptions
 from nnm_core.sources import DATASETS
+from nnm_core.store.workspace import output_folder
+from nnm_flows.server import schedules
 
 
 class Job(JobSettings):
     """One [jobs.NAME] table."""
 
     source: str = Field(min_length=1)
-    out: Annotated[str, Field(min_length=1), AfterValidator(os.path.expanduser)]
+    out: Annotated[
+        str, Field(min_length=1), AfterValidator(lambda out: str(output_folder(out).absolute()))
+    ]
     cron: str | None = None
     interval: str | int | None = None
     """A length such as 30m or 1d, or a number of seconds."""
-    timezone: str = "UTC"
+    timezone: Annotated[str, AfterValidator(schedules.check_timezone)] = "UTC"
 
     @model_validator(mode="after")
     def _can_be_scheduled(self) -> Self:
@@ -37,22 +40,18 @@ class Job(JobSettings):
             raise InputError("A scheduled job always has a history. Remove `history`.")
         if (self.cron is None) == (self.interval is None):
             raise InputError('Give one schedule: cron = "0 3 * * *" or interval = "6h".')
-        if self.timezone not in available_timezones():
-            raise InputError(f"Unknown time zone {self.timezone!r}. Use one such as Europe/Madrid.")
         self.schedule()
         return self
 
     def schedule(self) -> Schedule:
         if self.cron is not None:
-            return Cron(self.cron, timezone=self.timezone)
+            return schedules.from_cron(self.cron, self.timezone)
         length = f"{self.interval}s" if isinstance(self.interval, int) else self.interval
         try:
             seconds = parse(MethodOptions, {"period": length}).period_seconds
         except InputError:
             raise InputError(f"The interval {length!r} is not a length such as 6h or 1d.") from None
-        # Counted from a fixed midnight, a Monday's, so that a restart does not put runs off.
-        anchor = datetime(2024, 1, 1, tzinfo=ZoneInfo(self.timezone))
-        return Interval(timedelta(seconds=seconds), anchor, self.timezone)
+        return schedules.from_interval(seconds, self.timezone)
 
 
 def read(file: Path) -> dict[str, Job]:
@@ -69,7 +68,7 @@ def read(file: Path) -> dict[str, Job]:
         try:
             with chdir(file.parent):
                 jobs[name] = job = _job(name, with_shared(table, shared))
-            if (other := writers.setdefault((file.parent / job.out).resolve(), name)) != name:
+            if (other := writers.setdefault(Path(job.out).resolve(), name)) != name:
                 raise InputError(f"Job {other!r} writes to {job.out} too. Give each its own `out`.")
         except InputError as error:
             faults.append(f"{file}, job {name!r}: {error}")
@@ -86,6 +85,7 @@ def _job(name: str, values: dict[str, Any]) -> Job:
         raise InputError(f"It needs `{'` and `'.join(missing)}`.")
     job = parse(Job, values)
     resolve_defaults(job)
+    notices.check(job.notify, blocks=True)
     path = os.path.expanduser(job.source)  # noqa: PTH111
     is_named = is_address(job.source) or job.source in ("demo", *DATASETS)
     # A pattern may match nothing until the first export arrives.

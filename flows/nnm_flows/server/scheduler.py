@@ -3,37 +3,31 @@
 import asyncio
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from uuid import UUID
 
+import httpx
 from filelock import FileLock, Timeout
 from prefect import get_client
 from prefect.client.orchestration import PrefectClient
-from prefect.client.schemas.filters import FlowRunFilter
-from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy, FlowRun
 from prefect.events.schemas.automations import AutomationCore
 from prefect.runner import Runner
 from prefect.settings import get_current_settings
-from prefect.states import Crashed
-from prefect.types.entrypoint import EntrypointType
 
 from nnm_core.errors import InputError
-from nnm_flows import flows, recording
+from nnm_core.notices import Notice
+from nnm_flows import signals
+from nnm_flows.server import connection, schedules
 from nnm_flows.server.jobs_file import Job
-from nnm_flows.server.process import ABANDONED
-from nnm_flows.signals import shielding_children
-from nnm_flows.text import say
+from nnm_flows.server.local import LocalServer
+from nnm_flows.server.served_job import NO_HEARTBEAT, TAG, ServedJob
+from nnm_flows.text import say, warn
 
-_TAG = "nnm"
 _POLL_SECONDS = 2
 _MISSED_HEARTBEATS = 3
-_ONE_AT_A_TIME = ConcurrencyLimitConfig(
-    limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW
-)
+_NO_SERVER = "The Prefect server does not answer. No job starts until it is back."
 
 
 @contextmanager
@@ -51,14 +45,15 @@ def sole_owner(jobs: Mapping[str, Job]) -> Iterator[None]:
         yield
 
 
-def serve(jobs: Mapping[str, Job], address: str) -> None:
-    """Run the jobs on their schedules until Ctrl-C."""
+def serve(jobs: Sequence[ServedJob], address: str, server: LocalServer | None) -> None:
+    """Run the jobs on their schedules until Ctrl-C, or until our own server stops."""
     os.environ["PYTHONSAFEPATH"] = "1"  # A file beside the jobs file must not shadow a library.
+    signals.bind_runs_to_this_process()
     stop = threading.Event()
 
     def work() -> None:
-        with shielding_children():
-            asyncio.run(_serve(jobs, address, stop))
+        with signals.shielding_children():
+            asyncio.run(_serve(jobs, address, server, stop))
 
     with ThreadPoolExecutor(1) as thread:
         with suppress(KeyboardInterrupt):
@@ -66,56 +61,71 @@ def serve(jobs: Mapping[str, Job], address: str) -> None:
         stop.set()
 
 
-async def _serve(jobs: Mapping[str, Job], address: str, stop: threading.Event) -> None:
+async def _serve(
+    jobs: Sequence[ServedJob], address: str, server: LocalServer | None, stop: threading.Event
+) -> None:
     # Pausing at shutdown would drop the missed runs that the next start catches up on.
-    runner = Runner(
-        query_seconds=_POLL_SECONDS, prefetch_seconds=0, limit=None, pause_on_shutdown=False
-    )
-    async with get_client() as client:
+    runner = Runner(query_seconds=_POLL_SECONDS, limit=None, pause_on_shutdown=False)
+    async with get_client() as client, runner:
         await _watch_heartbeats(client)
-        for name, job in jobs.items():
-            await _deploy(client, runner, name, job)
-            when = f"cron {job.cron} ({job.timezone})" if job.cron else f"interval {job.interval}"
-            say(f"Serving {name}: {when}, into {Path(job.out).absolute()}")
-    say(f"Prefect UI: {address}\nPress Ctrl-C to stop.")
-    running = asyncio.create_task(runner.start())
-    while not running.done():
-        await asyncio.wait([running], timeout=0.2)
-        if stop.is_set() and runner.started:
-            await runner.astop()
-    await running
+        for served in jobs:
+            await served.deploy(client, runner)
+            say(_describe(served))
+        say(f"Prefect UI: {address}\nPress Ctrl-C to stop.")
+        polling = asyncio.create_task(_poll(client, runner, jobs))
+        while not (stop.is_set() or polling.done() or (server and server.has_stopped())):
+            await asyncio.wait([polling], timeout=0.2)
+        polling.cancel()
+        executions = [served.execution for served in jobs if served.execution]
+        if connection.is_up():
+            await runner.cancel_all()
+        else:
+            connection.stop_retrying()
+            for execution in executions:
+                execution.cancel()  # Kills the run. The next start repeats it.
+        await asyncio.gather(*executions, return_exceptions=True)
+    if server and not stop.is_set() and server.has_stopped():
+        for served in jobs:
+            await served.notify(Notice("`nnm serve` stopped", "Its Prefect server has died."))
+        server.wait()
+    with suppress(asyncio.CancelledError):
+        await polling
 
 
-async def _deploy(client: PrefectClient, runner: Runner, name: str, job: Job) -> None:
-    values = recording.parameters(job, source=job.source, out=job.out)
-    deployment = await flows.clean.ato_deployment(
-        name,
-        schedule=job.schedule(),
-        parameters={key: values[key] for key in flows.clean.parameters.properties if key in values},
-        concurrency_limit=_ONE_AT_A_TIME,
-        tags=[_TAG],
-        entrypoint_type=EntrypointType.MODULE_PATH,
-    )
-    deployment_id = await runner.aadd_deployment(deployment)
-    # What a killed `nnm serve` left behind holds the job's one slot.
-    abandoned = await _due_runs(client, deployment_id, "PENDING", "RUNNING", "CANCELLING")
-    for run in abandoned:
-        await client.set_flow_run_state(run.id, Crashed(message=ABANDONED), force=True)
-    missed = await _due_runs(client, deployment_id, "SCHEDULED")
-    for run in missed:
-        await client.delete_flow_run(run.id)
-    is_new = not await _due_runs(client, deployment_id, "COMPLETED", "FAILED", "CRASHED")
-    if abandoned or missed or (is_new and job.interval):
-        await client.create_flow_run_from_deployment(deployment_id)
+def _describe(served: ServedJob) -> str:
+    job = served.job
+    when = f"cron {job.cron}" if job.cron else f"interval {job.interval}"
+    upcoming = "none, because it is paused in the UI"
+    if not served.paused:
+        upcoming = schedules.describe_next(job.schedule())
+    heading = f"Serving {served.name}: {when} ({job.timezone}), into {job.out}"
+    return f"{heading}\n  Next runs: {upcoming}"
 
 
-async def _due_runs(client: PrefectClient, deployment: UUID, *states: str) -> list[FlowRun]:
-    criteria = {
-        "deployment_id": {"any_": [deployment]},
-        "state": {"type": {"any_": states}},
-        "expected_start_time": {"before_": datetime.now(UTC)},
-    }
-    return await client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(criteria))
+async def _poll(client: PrefectClient, runner: Runner, jobs: Sequence[ServedJob]) -> None:
+    """Start runs as they fall due. Unlike the runner's own loop, this outlasts any outage."""
+    behind, is_reachable = set(jobs), True
+    while True:
+        try:
+            for served in [served for served in behind if not served.is_busy]:
+                await served.catch_up(client)
+                behind.remove(served)
+            due = await client.get_scheduled_flow_runs_for_deployments(
+                [served.deployment_id for served in jobs], scheduled_before=datetime.now(UTC)
+            )
+            for served in jobs:
+                own = [run for run in due if run.deployment_id == served.deployment_id]
+                await served.take(client, runner, own)
+            if not is_reachable:
+                warn("The Prefect server is back.")
+            is_reachable = True
+        except httpx.HTTPError:
+            if is_reachable:
+                warn(_NO_SERVER)
+                for served in jobs:
+                    await served.notify(Notice("jobs cannot start", _NO_SERVER))
+            behind, is_reachable = set(jobs), False
+        await asyncio.sleep(_POLL_SECONDS)
 
 
 async def _watch_heartbeats(client: PrefectClient) -> None:
@@ -128,12 +138,12 @@ async def _watch_heartbeats(client: PrefectClient) -> None:
         "type": "event",
         "posture": "Proactive",
         "match": {"prefect.resource.id": "prefect.flow-run.*"},
-        "match_related": {"prefect.resource.id": f"prefect.tag.{_TAG}"},
+        "match_related": {"prefect.resource.id": f"prefect.tag.{TAG}"},
         "for_each": ["prefect.resource.id"],
         "after": ["prefect.flow-run.heartbeat"],
         "expect": ["prefect.flow-run.*"],
         "within": timedelta(seconds=_MISSED_HEARTBEATS * period),
     }
-    action = {"type": "change-flow-run-state", "state": "CRASHED", "message": "No heartbeat."}
+    action = {"type": "change-flow-run-state", "state": "CRASHED", "message": NO_HEARTBEAT}
     automation = {"name": name, "trigger": trigger, "actions": [action]}
     await client.create_automation(AutomationCore.model_validate(automation))
