@@ -98,7 +98,7 @@ def figures(
         averages = f"{before} → {after}" if counts.changed else before
         note = f"scale: {summary.scale}"
         if means.item_shift is not None:
-            note = f"an item's moved by about {means.item_shift:{rating_format(summary.scale)}}"
+            note = f"items' averages moved ±{means.item_shift:{rating_format(summary.scale)}}"
         shown.append(Figure("Average rating", averages, note))
     if health := summary.health:
         status = "No alarm"
@@ -106,7 +106,7 @@ def figures(
             status = "Alarm"
         elif health.batch and health.batch.fault:
             status = "Odd new ratings"
-        shown.append(Figure("Health", status, f"noise: {health.noise:.3g} in a rating"))
+        shown.append(Figure("Health", status, f"noise level {health.noise:.3g}"))
     return shown
 
 
