@@ -208,7 +208,7 @@ def test_removals_on_a_continuous_negative_scale_without_times(publish):
     ("rows", "method"),
     [
         ("a,b,3,1600000000", "auto"),
-        ("a,b,0,1600000000\nc,b,100,-90000000000", "none"),
+        ("a,b,0,1600000000\nc,b,100,-2000000000", "none"),
         ("a,b,0.001,1\nc,b,0.002,2\nc,d,0.003,99999999999", "luo"),
     ],
 )
