@@ -15,6 +15,7 @@ from nnm_core.settings.base import parse
 from nnm_core.settings.method import MethodOptions
 from nnm_core.settings.source import SourceKeywords, SourceSettings
 from nnm_core.sources import Source, find_columns, parse_times, read_frame, values, whole_seconds
+from nnm_core.sources.loading import ArrowFrame
 
 
 def predictor(
@@ -47,21 +48,23 @@ class Estimator:
 
     def fit(self, train: Source) -> Self:
         self._fitted = None
-        ratings = sources.load(train, self._settings).arrays()
+        table = sources.load(train, self._settings)
+        table.warn_of_set_aside(stacklevel=2)
+        ratings = table.arrays()
         # One more code on each side, with no id and no rating, stands for whoever is unseen.
         users, items = (pa.concat_arrays([ids, pa.nulls(1, ids.type)]) for ids in ratings.labels())
         ratings = replace(ratings, n_users=len(users), n_items=len(items), ids=(users, items))
         self._fitted = predictors.FittedModel(self._predictor.fit(ratings))
         return self
 
-    def predict(self, test: pd.DataFrame) -> Floats:
+    def predict(self, test: pd.DataFrame | ArrowFrame) -> Floats:
         """An estimate for each row. `test` needs a user and an item column, and no ratings."""
         model = self._model("predict")
-        if test.empty:
-            return np.empty(0)
         raw = read_frame(test, "the test DataFrame")
+        if not raw.size:
+            return np.empty(0)
         settings = self._settings.model_copy(update={"rating_column": None})
-        found = find_columns(list(test.columns), settings, need_rating=False)
+        found = find_columns(raw.labels, settings, need_rating=False)
         pairs = {
             "user": values.plain(raw.rows[found.user]),
             "item": values.plain(raw.rows[found.item]),

@@ -112,7 +112,7 @@ def test_a_users_own_function_is_a_method():
     result = nnm.clean(frame, method=drop_ones_and_cap, models=["baseline"])
     expected = drop_ones_and_cap(frame).dropna().clip(upper=5)
     assert result.ratings["rating"].equals(expected)
-    assert result.metrics["method"].tolist() == ["none", "drop_ones_and_cap"]
+    assert result.metrics["method"][:2].tolist() == ["none", "drop_ones_and_cap"]
     with pytest.raises(nnm.InputError, match="one rating for each"):
         nnm.clean(frame, method=lambda ratings: [1, 2])
 

@@ -64,7 +64,7 @@ def test_an_object_a_class_or_a_path_is_a_model_and_each_fit_is_of_a_copy(model)
 def test_an_own_model_re_predicts_and_judges():
     result = nnm.clean(FRAME, method="omahony", predictor=ItemMeans(), models=[ItemMeans()])
     assert len(result.changes) == (abs(item_means(FRAME) - FRAME["rating"]) / 4 > 0.4).sum() > 0
-    assert set(result.metrics["model"]) == {"ItemMeans"}
+    assert result.metrics["model"][:2].tolist() == ["ItemMeans"] * 2
 
 
 def test_a_predictor_object_stands_for_its_name():

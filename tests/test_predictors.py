@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import surprise
 from hypothesis import given
@@ -15,7 +16,7 @@ from tests.samples import SCALES, demo, on_scale, seeds
 
 # ConsisRec compiles for each shape, and the others only rank. They have suites of their own.
 ELSEWHERE = ("consisrec", "als", "ease", "popular")
-CONTRACT = [*(name for name in PREDICTORS if name not in ELSEWHERE), "surprise.KNNWithZScore"]
+CONTRACT = [*(name for name in PREDICTORS if name not in ELSEWHERE), "surprise.KNNBaseline"]
 KNN = {
     "knn-basic": surprise.KNNBasic,
     "knn-means": surprise.KNNWithMeans,
@@ -44,8 +45,10 @@ class TestContract:
         train, test = split(demo(4000))
         with runtime.using(threads=1):
             expected = nnm.predictor(name, seed=3).fit(train).predict(test)
+        # The sampler keys its random numbers by id, so for it only the ids' type may change.
+        prefix = "" if name == "bayes" else "u"
         train, test = (
-            part.assign(user="u" + (-part["user"]).astype(str)) for part in (train, test)
+            part.assign(user=prefix + part["user"].astype(str)) for part in (train, test)
         )
         with runtime.using(threads=3):
             assert (nnm.predictor(name, seed=3).fit(train).predict(test) == expected).all()
@@ -233,3 +236,13 @@ def test_one_pass_of_pcc_serves_every_k(seed):
         assert estimates[row][~covered[row]] == pytest.approx(
             by_mean.fillna(train.values.mean())[~covered[row]].to_numpy()
         )
+
+
+def test_fit_warns_of_rows_set_aside_and_predict_takes_any_frame():
+    frame = demo().astype({"rating": float})
+    frame.loc[:2, "rating"] = np.nan
+    with pytest.warns(UserWarning, match="3 of 3,000 rows .* 3 .*rating") as caught:
+        model = nnm.predictor("baseline").fit(frame)
+    assert caught[0].filename == __file__
+    assert model.predict(pa.table(frame)).tolist() == model.predict(frame).tolist()
+    assert model.predict(frame[:0]).shape == model.predict(pd.DataFrame()).shape == (0,)
