@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 #: Flows pass addresses in environment variables whose names start like this.
 ADDRESS_VARIABLE = "NNM_NOTIFY_"
-_BLOCK_NAME = re.compile(r"[a-z0-9-]+/[a-z0-9-]+")
+BLOCK_NAME, VARIABLE = "[a-z0-9-]+/[a-z0-9-]+", r"\$[A-Za-z_]\w*"
 
 
 @dataclass(frozen=True)
@@ -86,12 +86,12 @@ def of_run(run: Finished) -> Notice | None:
 
 def is_block_name(target: str) -> bool:
     """Whether `target` names a Prefect block, as slack-webhook/team does."""
-    return bool(_BLOCK_NAME.fullmatch(target))
+    return bool(re.fullmatch(BLOCK_NAME, target))
 
 
 def is_variable(target: str) -> bool:
     """Whether `target` names an environment variable that holds the address, as $HOOK does."""
-    return bool(re.fullmatch(r"\$[A-Za-z_]\w*", target))
+    return bool(re.fullmatch(VARIABLE, target))
 
 
 def _address(target: str) -> str:

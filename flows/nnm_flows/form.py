@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field, WithJsonSchema
 from pydantic.fields import FieldInfo
 
+from nnm_core.notices import BLOCK_NAME, VARIABLE
 from nnm_core.settings.commands import FlowSettings
 from nnm_core.settings.names import METHODS, PREDICTORS
 from nnm_flows.signatures import with_settings
@@ -31,6 +32,15 @@ _SCHEMAS = {
     "methods": _choices(METHODS),
     "predictor": _choice(PREDICTORS),
     "models": _choices(PREDICTORS),
+    # The server would store an address, so it is to refuse one.
+    "notify": {
+        "type": "array",
+        "items": {"type": "string", "pattern": rf"^({BLOCK_NAME}|{VARIABLE})\s*$"},
+    },
+}
+_DESCRIPTIONS = {
+    "notify": "Where to send word of a failure, a refusal, an alarm or the verdict hurt: a block "
+    "such as slack-webhook/team, or the $VARIABLE that holds an Apprise address."
 }
 
 
@@ -49,7 +59,8 @@ def spell_out(function: Callable[..., Any], model: type[FlowSettings]) -> None:
 
 
 def _parameter(name: str, field: FieldInfo) -> dict[str, Any]:
-    described = Field(description=" ".join((field.description or "").split()))
+    description = _DESCRIPTIONS.get(name, field.description or "")
+    described = Field(description=" ".join(description.split()))
     kind: Any = Annotated[field.annotation, *field.metadata, described]
     if schema := _SCHEMAS.get(name):
         if field.default is None:

@@ -18,7 +18,7 @@ from nnm_core.settings.commands import FlowSettings, JobSettings
 from nnm_core.studies.output import Study
 from nnm_core.workers import Workers
 from nnm_flows import deployed, form, passwords, prefect_internals, recipients, signals, tasks
-from nnm_flows.record import Record, run_name
+from nnm_flows.run_record import RunRecord, run_name
 from nnm_flows.signatures import OUT, SOURCE
 from nnm_flows.terminal import TerminalProgress
 from nnm_flows.text import printable
@@ -97,7 +97,7 @@ class _LoggedProgress(TerminalProgress):
 def _run(body: Callable[..., R], model: type[FlowSettings], given: dict[str, Any]) -> Any:
     """The flow's outcome, or the failed state that holds its error."""
     signals.exit_with_parent()
-    record = Record(body.__name__, given)
+    record = RunRecord(body.__name__, given)
     try:
         values = passwords.reveal_all(form.trimmed(given))
         arguments = {k: v for k, v in values.items() if k not in model.model_fields}

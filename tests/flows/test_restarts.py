@@ -67,9 +67,13 @@ def test_a_killed_run_is_reported_and_a_dead_server_ends_serve(nnm, webhook):
     serve = nnm.start(*SERVE)
     os.kill(serve.until(nnm.held)[0], signal.SIGKILL)
     serve.until(lambda: webhook.notices)
-    [server] = [each for each in serve.family() if "server.process" in " ".join(each.cmdline())]
+    serve.create_run("monthly")
+    serve.until(lambda: len(nnm.held()) == 2)
+    family = serve.family()
+    [server] = [each for each in family if "server.process" in " ".join(each.cmdline())]
     server.kill()
     assert "server was killed" in serve.ends(2).err
+    wait_until_gone(family)
     assert webhook.titles() == ["nnm: run crashed (out)", "nnm: `nnm serve` stopped (out)"]
 
 
@@ -123,14 +127,16 @@ def test_a_scheduled_run_outlives_a_restart_of_a_stock_server(nnm, stock_server)
     assert serve.poll() is None
 
 
-def test_so_does_a_run_in_a_work_pool(nnm, stock_server):
+def test_so_does_a_run_in_a_work_pool_and_a_killed_one_is_reported(nnm, stock_server, webhook):
+    nnm.env["HOOK"] = webhook.address
     (nnm.folder / "prefect.yaml").write_text(f"""
         pull: [prefect.deployments.steps.set_working_directory: {{directory: {nnm.folder}}}]
         deployments:
           - name: held
             entrypoint: nnm_flows.flows.clean
             work_pool: {{name: nnm}}
-            parameters: {{source: ratings.csv, out: out, method: gate.hold, check: false}}
+            parameters:
+              {{source: ratings.csv, out: out, method: gate.hold, check: false, notify: [$HOOK]}}
             concurrency_limit: 1
     """)
     server, prefect = stock_server(), nnm.program("prefect")
@@ -139,6 +145,12 @@ def test_so_does_a_run_in_a_work_pool(nnm, stock_server):
     nnm.spawn(prefect, "--no-prompt", "deploy", "--all").ends()
     nnm.spawn(prefect, "deployment", "run", "clean/held").ends()
     assert outlives_a_restart(nnm, stock_server, server)
+
+    for mark in [nnm.folder / "release", *nnm.folder.glob("held-*")]:
+        mark.unlink()
+    nnm.spawn(prefect, "deployment", "run", "clean/held").ends()
+    os.kill(worker.until(nnm.held)[0], signal.SIGKILL)
+    assert worker.until(webhook.titles) == ["nnm: run crashed (out)"]
 
 
 @pytest.mark.parametrize("whose", ["own", "stock"])

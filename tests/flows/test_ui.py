@@ -72,6 +72,11 @@ def test_a_custom_run_replaces_a_jobs_table_only_by_force(nnm):
         assert json.loads(stored) == sorted(["nnm", *tags])
     assert json.loads((nnm.folder / "out/latest/manifest.json").read_text())["method"] == "bag"
     assert (nnm.folder / "home/trial/latest/ratings.parquet").exists()
+    with serve.web() as web:
+        job = web.get("/api/deployments/name/clean/nightly").json()["id"]
+        typed = {"parameters": {"notify": ["json://127.0.0.1/s3cret"]}}
+        assert web.post(f"/api/deployments/{job}/create_flow_run", json=typed).status_code == 409
+    assert b"s3cret" not in nnm.all_that_prefect_stored()
     assert not nnm.history("select 1 from log where message like '%Traceback%'")
     histories = nnm.artifacts("-history")
     own = json.loads(dict(histories)[histories[0][0]])

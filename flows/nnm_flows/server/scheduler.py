@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from prefect import get_client
 from prefect.client.orchestration import PrefectClient
 from prefect.events.schemas.automations import AutomationCore
+from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.settings import get_current_settings
 
@@ -108,6 +109,8 @@ async def _poll(client: PrefectClient, runner: Runner, jobs: Sequence[ServedJob]
     while True:
         try:
             for served in [served for served in behind if not served.is_busy]:
+                if not is_reachable:
+                    await served.deploy(client, runner)  # The server may have a new database.
                 await served.catch_up(client)
                 behind.remove(served)
             due = await client.get_scheduled_flow_runs_for_deployments(
@@ -119,6 +122,8 @@ async def _poll(client: PrefectClient, runner: Runner, jobs: Sequence[ServedJob]
             if not is_reachable:
                 warn("The Prefect server is back.")
             is_reachable = True
+        except ObjectNotFound:
+            pass  # Someone has just deleted a run in the UI.
         except httpx.HTTPError:
             if is_reachable:
                 warn(_NO_SERVER)

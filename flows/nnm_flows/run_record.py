@@ -26,6 +26,7 @@ from nnm_flows.text import printable, say, warn
 
 # How long an ended run waits for a server that has gone. Someone is waiting for a local run.
 _LOCAL_PATIENCE_SECONDS, _SCHEDULED_PATIENCE_SECONDS = 2, 900
+_FORCING = "Force one custom run if you must. In the job itself, `force` would lift every guard."
 
 
 def run_name() -> str:
@@ -41,7 +42,7 @@ def run_name() -> str:
     return printable(f"{flow_run.flow_name} {Path(source).name}" + (f" ({what})" if what else ""))
 
 
-class Record:
+class RunRecord:
     """The server is told last, so that nothing else is lost with one that has gone meanwhile."""
 
     def __init__(self, flow: str, parameters: Mapping[str, Any]) -> None:
@@ -81,8 +82,11 @@ class Record:
             self.success(error.run, undelivered=Notice(notice.event, message))
         else:
             self._recipients.send(notice)
-            tags = ["refused"] if isinstance(error, GuardError) else []
-            shown, is_clean = Notice(notice.event, message), self._flow == "clean"
+            tags, details = [], message
+            if isinstance(error, GuardError):
+                tags.append("refused")
+                details += f"\n{_FORCING}" if self._job else ""
+            shown, is_clean = Notice(notice.event, details), self._flow == "clean"
             self._store(tags, lambda key: artifacts.publish_failure(shown, key, is_clean))
         if self._job:
             warn(f"\n{self.run.name}\nError: {message}")
