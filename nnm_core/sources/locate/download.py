@@ -48,7 +48,7 @@ def _attempt(address: str, target: Path) -> None:
     except InputError:
         raise
     except requests.exceptions.SSLError as error:
-        found = re.search(r"certificate verify failed: ([\w ,-]+)", str(error))
+        found = re.search(r"certificate verify failed: ([\w -]+)", str(error))
         cause = found[1].strip() if found else "the handshake failed"
         if re.search("self.signed|issuer", cause):
             cause += ". For a private certificate authority, set REQUESTS_CA_BUNDLE"
