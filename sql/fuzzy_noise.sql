@@ -34,7 +34,6 @@ profiles AS MATERIALIZED (
 distances AS (
     SELECT
         r."row",
-        r.rating,
         abs(u.low - i.low) + abs(u.medium - i.medium) + abs(u.high - i.high) AS user_to_item,
         least(
             abs(u.low - r.low) + abs(u.medium - r.medium) + abs(u.high - r.high),
@@ -46,7 +45,6 @@ distances AS (
     WHERE u.low + u.medium + u.high > $tolerance AND i.low + i.medium + i.high > $tolerance
 )
 
-SELECT "row"::BIGINT AS "row", rating, round(greatest(to_rating - 1, 0), 12) AS degree
+SELECT "row", round(greatest(to_rating - 1, 0), 12) AS degree
 FROM distances
 WHERE user_to_item < 1 - $tolerance AND to_rating >= 1 - $tolerance
-ORDER BY "row"

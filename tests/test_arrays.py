@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from nnm_core import arrays, machine, runtime
 from nnm_core.sharing import shared
+from nnm_core.store import keys
 
 
 def is_mapped(array):
@@ -61,3 +62,12 @@ def test_defaults_follow_a_containers_quota(monkeypatch):
     assert runtime.current().memory_limit is None
     with runtime.using(memory_limit="1.5 GiB"):
         assert runtime.current().memory_limit == 3 * 2**29
+
+
+@given(st.lists(st.integers(0, 40), unique=True), st.lists(st.integers(0, 40), unique=True))
+def test_keys_are_found_again_in_parts(old, new):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(arrays, "BLOCK_ROWS", 4)
+        patch.setattr(keys, "_KEYS_AT_ONCE", 3)
+        places = keys.locate(np.array(old, np.uint64), np.array(new, np.uint64))
+    assert list(places) == [new.index(key) if key in new else -1 for key in old]

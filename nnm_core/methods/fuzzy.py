@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
+from nnm_core import arrays
 from nnm_core.database import statement
 from nnm_core.errors import InputError
 from nnm_core.findings import Findings, phrase
@@ -42,8 +43,13 @@ class Fuzzy(Method[Noisy, Floats]):
     def classify(self, problem: Problem) -> Noisy:
         require_classes(problem.settings, problem.scale)
         parameters = _memberships(problem.scale) | {"floor": _FLOOR, "tolerance": _TOLERANCE}
-        found = problem.data.sql().execute(statement("fuzzy_noise"), parameters).fetchnumpy()
-        return Noisy(*found.values())
+        found = problem.ratings.sql().sql(statement("fuzzy_noise"), params=parameters)
+        degrees = arrays.zeros(len(problem.ratings), np.float64)
+        is_noisy = arrays.zeros(len(degrees), np.bool_)
+        for batch in found.to_arrow_reader(arrays.BLOCK_ROWS):
+            is_noisy[batch["row"]], degrees[batch["row"]] = True, batch["degree"]
+        rows = arrays.where(len(is_noisy), lambda block: is_noisy[block])
+        return Noisy(rows, arrays.take(problem.ratings.values, rows), arrays.take(degrees, rows))
 
     def repredict(self, problem: Problem, noisy: Noisy) -> Floats:
         if problem.settings.group:

@@ -9,13 +9,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from nnm_core import arrays
 from nnm_core.database import gather, read_table
 from nnm_core.errors import StoreError
 from nnm_core.findings import Changes
 from nnm_core.previous import Previous
-from nnm_core.ratings import Codes, Ratings
+from nnm_core.ratings import THREAD_ROWS, Codes, Ratings
 from nnm_core.runtime import in_threads
 from nnm_core.sources import Table, values
+from nnm_core.sources.raw import collect
 from nnm_core.spelling import Hashes
 from nnm_core.store.files import write_table
 from nnm_core.store.keys import locate, row_keys
@@ -56,8 +58,9 @@ def read(run: Path, manifest: Manifest, table: Table, is_continued: bool) -> Pre
         raise StoreError(
             f"The state in {run} is missing or damaged ({error}). Use --rebuild to replay."
         ) from None
-    known = np.zeros(len(table) + 1, bool)
-    known[places] = True  # The extra place takes the rows that have gone.
+    known = arrays.zeros(len(table) + 1, np.bool_)
+    for rows in arrays.blocks(len(places)):
+        known[places[rows]] = True  # The extra place takes the rows that have gone.
     return Previous(
         known=known[:-1],
         changes=changes if _ascend(changes) else changes.take(np.argsort(changes.rows)),
@@ -108,7 +111,8 @@ def _match_published(run: Path, manifest: Manifest, ratings: Ratings) -> tuple[C
         run / "ratings.parquet", [columns.user, columns.item, columns.rating], ratings
     )
     originals = _keys_of(run / "changes.parquet", ["user", "item", "original"], ratings)
-    places = locate(np.append(published, originals), row_keys(replace(ratings, times=None)))
+    old = arrays.joined([published, originals], np.uint64, len(published) + len(originals))
+    places = locate(old, row_keys(replace(ratings, times=None)))
     stored = pq.ParquetFile(run / "changes.parquet").read(["corrected", "reason"])
     changes = Changes(
         places[len(published) :].astype(np.int64),
@@ -119,12 +123,13 @@ def _match_published(run: Path, manifest: Manifest, ratings: Ratings) -> tuple[C
 
 
 def _keys_of(path: Path, columns: list[str], like: Ratings) -> Hashes:
-    user, item, rating = (
-        pq.ParquetFile(path, pre_buffer=False).read(columns).select(columns).columns
-    )
+    file = pq.ParquetFile(path, pre_buffer=False)
+    batches = (batch.select(columns) for batch in file.iter_batches(THREAD_ROWS, columns=columns))
+    user, item, rating = collect(batches, pa.schema(map(file.schema_arrow.field, columns))).columns
     if not len(rating):
         return np.empty(0, np.uint64)
     sides = in_threads(lambda ids: values.encode(values.plain(ids)), (user, item))
     (users, user_ids), (items, item_ids) = sides
     ids = user_ids, item_ids
-    return row_keys(Ratings(users, items, rating.to_numpy(), None, like.scale, 0, 0, ids))
+    stars = values.gathered(rating, np.float64)
+    return row_keys(Ratings(users, items, stars, None, like.scale, 0, 0, ids))
