@@ -1,5 +1,6 @@
 """The cores and the memory that this process may use. DuckDB reads a container's quota for us."""
 
+import math
 import os
 from functools import cache
 
@@ -7,6 +8,7 @@ from pydantic import ByteSize, TypeAdapter
 
 # DuckDB allows itself 80% of the memory, and gives that rounded.
 _USABLE_WITHOUT_QUOTA = 0.75
+_ROUND_MEGABYTES = 50
 
 
 def threads() -> int:
@@ -37,6 +39,11 @@ def return_freed_memory() -> None:
 
 def in_bytes(size: str | int) -> int:
     return size if isinstance(size, int) else int(TypeAdapter(ByteSize).validate_python(size))
+
+
+def rounded_up(size: int) -> str:
+    """A round value for --memory-limit."""
+    return f"{math.ceil(size / 10**6 / _ROUND_MEGABYTES) * _ROUND_MEGABYTES}MB"
 
 
 def in_words(size: int) -> str:

@@ -8,6 +8,7 @@ from nnm_core import predictors, sources
 from nnm_core.findings import Findings
 from nnm_core.methods.batch import method_named, sparing
 from nnm_core.methods.problem import Problem
+from nnm_core.pipeline import memory
 from nnm_core.pipeline.judge import Choice
 from nnm_core.review import decisions
 from nnm_core.runtime import stage
@@ -23,6 +24,7 @@ def resolve_defaults(settings: CleanSettings) -> MethodSettings:
     method = settings.method_settings()
     for name in [*method.fitted_models(), *(method.models if settings.check else ())]:
         predictors.build(name)
+    memory.require_limit(settings.memory_limit, method, settings.check)
     return method.model_copy(update={"as_of": method.as_of or datetime.now(UTC)})
 
 
@@ -41,8 +43,10 @@ def read(fetched: sources.Fetched, settings: SourceSettings, out: Path | None) -
 @stage
 def profile(choice: Choice) -> Problem:
     """Count each user's and item's low, medium and high ratings, in sql/profiles.sql."""
-    _ = choice.problem.profiles
-    return choice.problem
+    problem, ratings = choice.problem, choice.problem.ratings
+    memory.require_room_for(ratings.n_users + ratings.n_items, problem.settings)
+    _ = problem.profiles
+    return problem
 
 
 @stage

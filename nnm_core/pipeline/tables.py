@@ -66,7 +66,8 @@ class Piece:
 
     def _scores(self) -> dict[str, pa.Array]:
         scores = self.cleaned.findings.scores
-        part, rows = slice(self.start, self.start + len(self.source)), np.arange(len(self.source))
+        rows: Ints | slice
+        part, rows = slice(self.start, self.start + len(self.source)), slice(None)
         if not isinstance(scores.rows, slice):
             part, rows = self._within(scores.rows)
         expected, score = np.full(len(self.source), np.nan), np.zeros(len(self.source))

@@ -20,7 +20,7 @@ class MachineSettings(Settings):
     threads: int | None = Field(default=None, ge=1)
     """How many threads to use. All cores by default."""
     memory_limit: str | None = Field(default=None, pattern=r"(?i)^\d+(\.\d+)? ?[KMGT]i?B$")
-    """The memory that DuckDB may use before it spills to disk, such as 1GB."""
+    """A cap on the process's own memory, such as 1GB. Ratings then go to scratch files."""
 
 
 class MachineKeywords(TypedDict, total=False):

@@ -24,7 +24,7 @@ from nnm_core.spelling import as_text
 REJECTED = pa.schema(
     {"file": pa.string(), "line": pa.int64(), "text": pa.string(), "reason": pa.string()}
 )
-BATCH_ROWS = 2**20
+BATCH_ROWS = 2**19
 SPILL_BYTES = 32 * 2**20
 
 

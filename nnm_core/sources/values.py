@@ -1,5 +1,6 @@
 """Turn columns into numbers and ids without changing what they say."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 
 from nnm_core import arrays, runtime
 from nnm_core.ratings import Codes, Mask
+from nnm_core.sources.raw import collect
 
-_ENCODED_ROWS = 2**22
+_ENCODED_ROWS = 2**21
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
@@ -35,9 +37,12 @@ def matching(text: pa.ChunkedArray, pattern: str) -> Mask:
 
 
 def blank(column: pa.ChunkedArray) -> Mask:
-    if is_text(column):
-        return ~mask(pc.and_not(pc.not_equal(column, ""), pc.utf8_is_space(column)))
-    return mask(pc.is_null(column, nan_is_null=True))
+    def of_block(rows: slice) -> Mask:
+        if is_text(part := column[rows]):
+            return ~mask(pc.and_not(pc.not_equal(part, ""), pc.utf8_is_space(part)))
+        return mask(pc.is_null(part, nan_is_null=True))
+
+    return arrays.by_blocks(len(column), np.bool_, of_block)
 
 
 def all_blank(column: pa.ChunkedArray) -> bool:
@@ -55,7 +60,7 @@ def exact_integers(text: pa.ChunkedArray) -> pa.ChunkedArray:
         return text
     try:
         text[:100].cast(pa.int64())  # A failing cast is slow, so try a few first.
-        return pa.chunked_array(runtime.in_threads(_integers, text.chunks), pa.int64())
+        return _by_chunks(_integers, text, pa.int64())
     except ValueError:
         return text
 
@@ -88,9 +93,15 @@ def coded(codes: Codes, ids: pa.Array) -> pa.Array:
     return pa.DictionaryArray.from_arrays(codes, ids, safe=False)
 
 
-def gathered(column: pa.ChunkedArray, kind: type[np.generic]) -> NDArray[Any]:
-    """A copy in one piece, which kernels can use. Null becomes NaN."""
-    return arrays.by_blocks(len(column), kind, lambda rows: column[rows].to_numpy())
+def gathered(
+    column: pa.ChunkedArray, kind: type[np.generic], for_null: int | None = None
+) -> NDArray[Any]:
+    """A copy in one piece, which kernels can use. Null becomes NaN by default."""
+
+    def copy(rows: slice) -> NDArray[Any]:
+        return np.asarray(column[rows] if for_null is None else column[rows].fill_null(for_null))
+
+    return arrays.by_blocks(len(column), kind, copy)
 
 
 def lost_digits(ids: pa.ChunkedArray) -> Mask:
@@ -100,4 +111,12 @@ def lost_digits(ids: pa.ChunkedArray) -> Mask:
 
 
 def empty_as_null(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.if_else(pc.equal(text, ""), None, text)
+    return _by_chunks(lambda part: pc.if_else(pc.equal(part, ""), None, part), text, text.type)
+
+
+def _by_chunks(
+    convert: Callable[[pa.Array], pa.Array], column: pa.ChunkedArray, kind: pa.DataType
+) -> pa.ChunkedArray:
+    schema = pa.schema({"converted": kind})
+    parts = runtime.in_threads(convert, column.chunks)
+    return collect((pa.record_batch([part], schema=schema) for part in parts), schema)[0]

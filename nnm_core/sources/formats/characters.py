@@ -7,6 +7,7 @@ from pathlib import Path
 
 import chardet
 
+from nnm_core import machine, runtime
 from nnm_core.errors import InputError
 from nnm_core.settings.source import SourceSettings
 from nnm_core.sources import limits
@@ -16,6 +17,7 @@ from nnm_core.sources.raw import Raw, progress
 _ENCODINGS = ["ascii", "cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16le", "utf-16be", "utf-32"]
 _BLOCK_CHARACTERS = 2**20
 _PROGRESS_BYTES = 50 * 2**20
+_OTHER_MEMORY = 50 * 10**6
 _MATRIX_MARKET = re.compile(
     r"%%MatrixMarket\s+matrix\s+coordinate\s+(integer|real|double)\s+general\s(\s*%.*+)*"
     r"\s*\d+\s+\d+\s+(?P<entries>\d{1,15})\s*?(\n|$)",
@@ -26,7 +28,13 @@ _JSON_LINES = re.compile(r'\s*(\{\s*["}]|[^\n[]{0,1000}\n\{".*\}\s*$)', re.MULTI
 
 
 def encoding_of(path: Path, file: str, settings: SourceSettings) -> str:
-    whole = path.stat().st_size + 1
+    whole, limit = path.stat().st_size + 1, runtime.current().memory_limit
+    # chardet holds the file, and a copy.
+    if limit and not settings.encoding and (least := 2 * whole + _OTHER_MEMORY) > limit:
+        raise InputError(
+            f"Finding the encoding of {file} takes more memory than the limit allows. Give "
+            f"--encoding, such as utf-8, or --memory-limit {machine.rounded_up(least)}."
+        )
     encoding = (
         settings.encoding
         or chardet.detect(path.read_bytes(), max_bytes=whole, include_encodings=_ENCODINGS)[

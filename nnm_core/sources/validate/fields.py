@@ -74,7 +74,8 @@ def read_ratings(
         ratings, spelled = _spelled_ratings(column, rejections, settings)
         kind = spelled if rejections.raw.textual else kind
     advice = "choose a column of numbers with --rating-column"
-    rejections.add(~np.isfinite(ratings), "the rating is not a number", advice)
+    odd = arrays.where(len(ratings), lambda rows: ~np.isfinite(ratings[rows]))
+    rejections.add(odd, "the rating is not a number", advice)
     return ratings, kind
 
 
@@ -108,7 +109,7 @@ def read_times(rejections: Rejections, position: int, settings: SourceSettings) 
         blank = values.blank(values.plain(rejections.raw.rows[position]))
         rejections.add(blank, "the time is blank", _OTHER_TIME)
         rejections.add(values.blank(times.ticks), "the time is not readable", _OTHER_TIME)
-    ticks = values.gathered(times.ticks.fill_null(0), np.int64)
+    ticks = values.gathered(times.ticks, np.int64, for_null=0)
     first, last = (seconds * times.per_second for seconds in _REAL_SECONDS)
     if ticks.min(initial=0) < first or ticks.max(initial=0) > last:
         reason = "the time is a placeholder, such as infinity or 9999-12-31"

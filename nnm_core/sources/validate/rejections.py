@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nnm_core import arrays
 from nnm_core.errors import InputError
 from nnm_core.ratings import Ints, Mask
 from nnm_core.sources import values
@@ -18,8 +19,9 @@ class Rejections:
 
     def __init__(self, raw: Raw) -> None:
         self.raw, self.notes = raw, list(raw.notes)
-        self.kept: Mask = np.ones(len(raw.rows), bool)
-        self._codes = np.zeros(len(raw.rows), np.int8)
+        self.kept: Mask = arrays.zeros(len(raw.rows), np.bool_)
+        self.kept[:] = True
+        self._codes = arrays.zeros(len(raw.rows), np.int8)
         self._advice: dict[str, str] = {}
 
     def add(self, faulty: Mask | Ints, reason: str, advice: str = "mend the source") -> None:

@@ -1,8 +1,8 @@
 """Pairs that were rated more than once. The latest rating counts, unless that hides a fault."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nnm_core import arrays
 from nnm_core.errors import InputError
@@ -27,11 +27,14 @@ class Repeats:
         )
         ordered.sort()
         ordered = ordered[np.searchsorted(ordered, 0) :]
-        repeated = pa.array(ordered[1:][ordered[1:] == ordered[:-1]])
+        again = arrays.where(len(ordered[1:]), lambda at: ordered[1:][at] == ordered[at])
+        repeated = pd.Index(np.unique(ordered[again]))
         rows = np.empty(0, np.int64)
         if len(repeated):
-            blocks = pa.chunked_array(pairs(block) for block in arrays.blocks(len(kept)))
-            rows = np.flatnonzero(values.mask(pc.is_in(blocks, repeated)) & kept)
+            repeated.get_indexer(repeated[:1])  # Builds the hash table before threads share it.
+            rows = arrays.where(
+                len(kept), lambda at: kept[at] & (repeated.get_indexer(pairs(at)) >= 0)
+            )
         # By pair, then by time, then by place in the source.
         rows = rows[np.lexsort((rows if ticks is None else ticks[rows], pairs(rows)))]
         is_replaced = np.append(np.diff(pairs(rows)) == 0, False)[: len(rows)]
