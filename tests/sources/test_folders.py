@@ -88,6 +88,17 @@ def test_a_delta_table_is_read_by_its_log(read, refusal, tmp_path, monkeypatch):
     assert "[delta]" in refusal(path)
 
 
+@pytest.mark.parametrize("feature", [{}, {"delta.enableDeletionVectors": "true"}])
+def test_the_last_commit_of_a_delta_table_is_the_latest(feature, read, tmp_path):
+    deltalake = pytest.importorskip("deltalake")
+    for day in range(4):
+        rows = pa.table({"user": [1], "item": [1], "rating": [day + 1], "time": [10**9 + day]})
+        deltalake.write_deltalake(tmp_path, rows, mode="append", configuration=feature)
+    table = read(tmp_path, repeats="latest", time_column=None if feature else "none")
+    assert table.arrays().values.tolist() == [4]
+    assert ("no set order" in table.notes[1]) == bool(feature)
+
+
 @pytest.mark.parametrize(
     ("log", "kind"),
     [(".hoodie/hoodie.properties", "Hudi"), ("metadata/v1.metadata.json", "Iceberg")],

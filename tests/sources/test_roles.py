@@ -88,6 +88,7 @@ def test_a_column_that_does_not_fit_gives_way(read, refusal):
 def test_a_shuffled_index_is_no_user(rows):
     shuffled = TRUTH.sample(frac=1, random_state=0)
     assert sorted(rows(shuffled.to_csv(header=False))) == EXPECTED
+    assert sorted(rows(shuffled.to_csv(header=False).replace(",", ", "))) == EXPECTED
     timed = rows(shuffled.assign(time=10**9).to_csv(header=False))
     assert sorted(timed) == [(*row, 10**9) for row in EXPECTED]
 
@@ -163,6 +164,7 @@ def test_doubts_about_a_matrix(read, refusal):
     assert "--wide" in refusal(MATRIX.to_csv(header=False))
     assert "--wide" in refusal(MATRIX.to_csv(), wide=False)
     assert "--missing 0" in refusal(MATRIX.fillna(3).replace(1, 0).to_csv())
+    assert len(read(MATRIX.rename(index="u{}".format).rename_axis("Name").to_csv())) == 160
     slip = MATRIX.astype(object)
     slip.iloc[2, 0] = "good"
     assert read(slip.to_csv()).rejected.select(["line", "text"]).to_pylist() == [

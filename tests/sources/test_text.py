@@ -115,6 +115,13 @@ def test_lines_are_right_far_into_a_file(read):
     assert rejected == {"line": [450_001, 499_991], "text": ["1::2", "x::1::?"]}
 
 
+def test_one_odd_line_does_not_choose_the_delimiter(read):
+    lines = [f"{n % 9} {n} {n % 5 + 1}" for n in range(200)]
+    lines[30] = "7,8,3"
+    table = read("\n".join(lines))
+    assert (len(table), table.rejected["line"].to_pylist()) == (199, [31])
+
+
 def test_the_run_stops_above_one_percent(read, refusal):
     good = "".join(f"{n},1,{n % 5 + 1}\n" for n in range(99))
     assert len(read(good + "1,2,x\n").rejected) == 1

@@ -12,6 +12,7 @@ _STAND_IN = "\x1f"
 _MARKS = ",;\t|" + _STAND_IN
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 20_000
+_LEAST_SHARE_OF_LINES = 0.2
 _SPACES = re.compile(r'("[^"\r\n]*")|(?<![^\r\n])[ \t]+|[ \t]+(?![^\r\n])|( )[ \t]+')
 
 
@@ -41,7 +42,9 @@ def find_dialect(head: str, settings: SourceSettings) -> Dialect:
     lines = [line for line in head[:_SAMPLE_CHARACTERS].splitlines() if line.strip()]
     sample = "\n".join(lines[:_SAMPLE_LINES]).replace("::", _STAND_IN).replace("\0", "")
     # A rating has three fields. Spaces are offered last, because review text is full of them.
-    marks = [mark for mark in _MARKS if any(line.count(mark) > 1 for line in sample.split("\n"))]
+    rows = sample.split("\n")
+    least = _LEAST_SHARE_OF_LINES * len(rows)
+    marks = [mark for mark in _MARKS if sum(row.count(mark) > 1 for row in rows) >= least]
     found = clevercsv.Detector().detect(sample, delimiters=marks or [*_MARKS, " "])
     delimiter = (found and found.delimiter) or ","
     escape = "\\" if found and found.escapechar == "\\" and '\\"' in sample else None

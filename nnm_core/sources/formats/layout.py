@@ -55,11 +55,12 @@ def _heads_matrix(row: list[str], below: list[list[str]], settings: SourceSettin
     """Whether `row` is a corner, and then the numbers of a matrix's items."""
     corner, *items = row
     is_wide = settings.wide or (settings.wide is None and len(items) >= _LEAST_ITEMS)
-    if not is_wide or not all(items) or len(set(items)) < len(items):
+    if not is_wide or gives_positions(settings) or _NUMBER.fullmatch(corner):
         return False
-    firsts = [own[0] for own in below]
-    is_text = not _NUMBER.fullmatch(corner) and all(map(_NUMBER.fullmatch, firsts))
-    return bool(firsts) and all(firsts) and (not corner or is_text)
+    if not (below and all(own[0] for own in below) and all(items)) or len(set(items)) < len(items):
+        return False
+    has_gaps = all(map(str.isdecimal, items)) and not all(map(all, below))
+    return not corner or has_gaps or all(_NUMBER.fullmatch(own[0]) for own in below)
 
 
 def find_layout(rows: list[list[str]], file: str, settings: SourceSettings) -> Layout:

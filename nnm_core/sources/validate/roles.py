@@ -57,8 +57,9 @@ def _by_name_or_place(raw: Raw, settings: SourceSettings) -> Positions:
 
 
 def _starts_with_row_numbers(raw: Raw) -> bool:
-    is_whole = pa.types.is_integer(values.exact_integers(raw.rows[0][:_SAMPLE_ROWS]).type)
-    return is_whole and _all_differ(raw.rows[0]) and not _all_differ(raw.rows[1])
+    first = raw.rows[0][:_SAMPLE_ROWS]
+    is_numeric = 2 * len(_numbers(first)) > len(first)
+    return is_numeric and _all_differ(raw.rows[0]) and not _all_differ(raw.rows[1])
 
 
 def _diagnosis(lacking: list[str], raw: Raw) -> str:
@@ -145,7 +146,7 @@ def _varies(column: pa.ChunkedArray) -> bool:
 
 
 def _numbers(column: pa.ChunkedArray) -> np.ndarray:
-    return np.asarray(values.numbers(as_text(column)).drop_null())
+    return np.asarray(values.numbers(pc.utf8_trim_whitespace(as_text(column))).drop_null())
 
 
 def _at_most(column: pa.ChunkedArray, largest: float) -> bool:
