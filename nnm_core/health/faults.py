@@ -25,10 +25,11 @@ LEAST_ITEMS = 5
 #: The most evidence, for or against, that one user can give.
 USER_EVIDENCE = 12
 #: The evidence that an alarm needs. Randomising leaves the faintest trace, and may do with less.
-STRONG_EVIDENCE, FAINT_EVIDENCE = 20, 7
+STRONG_EVIDENCE, FAINT_EVIDENCE = 20, 5
 #: In a large batch, slight misfits add up. So that much is needed for each so many ratings.
 EVIDENCE_RATINGS = 2000
-RANDOM_SHARE = 0.3
+#: The share of random ratings in the fault, and what a sound user may add to a past user's habit.
+RANDOM_SHARE, CARELESS_SHARE = 0.3, 0.07
 #: A shift moves ratings by this share of the range.
 SHIFT = 0.25
 #: A batch is constant when all but its commonest value are this many times rarer than usual.
@@ -115,6 +116,9 @@ class Habits:
             return Diagnosis(fault, float(evidence), np.log(faulty.mean(0) / sound.mean(0))[cells])
 
         likelihood = _log_likelihood(counts, self.chances)
+        careless = _log_likelihood(counts, _randomised(self.chances, CARELESS_SHARE))
+        either = np.logaddexp(likelihood, careless) - np.log(2)
+        yield weigh("randomised", _randomised(self.chances, RANDOM_SHARE), self.chances, either)
         for fault, moves in self._moves().items():
             yield weigh(fault, self.chances @ moves, self.chances, likelihood)
 
@@ -130,18 +134,17 @@ class Habits:
     def _moves(self) -> dict[Fault, Floats]:
         """For each fault, the chance that a rating at [one level] ends at [another]."""
         levels = self.grid.levels
-        stay, anywhere = np.eye(len(levels)), 1 / len(levels)
+        stay = np.eye(len(levels))
 
         def shifted(share: float) -> Floats:
             moves = stay[self.grid.nearest(levels + share * np.ptp(levels))]
             return np.asarray(0.99 * moves + 0.01 * stay)  # No level becomes impossible.
 
-        return {
-            "randomised": (1 - RANDOM_SHARE) * stay + RANDOM_SHARE * anywhere,
-            "reversed": stay[::-1],
-            "raised": shifted(SHIFT),
-            "lowered": shifted(-SHIFT),
-        }
+        return {"reversed": stay[::-1], "raised": shifted(SHIFT), "lowered": shifted(-SHIFT)}
+
+
+def _randomised(chances: Floats, share: float) -> Floats:
+    return np.asarray((1 - share) * chances + share / chances.shape[-1])
 
 
 def _first_of_each_item(arrivals: Arrivals) -> Ints:
