@@ -174,6 +174,23 @@ def test_a_small_batch_gets_a_note(table, folder):
     assert run.health.note in run.lines
 
 
+@pytest.mark.parametrize(
+    "recode",
+    [
+        lambda stars, rng: stars * 0 + 1,
+        lambda stars, rng: (stars > 3).astype(int),
+        lambda stars, rng: (4 * (stars - 3 + rng.uniform(-0.5, 0.5, len(stars)))).round(2),
+        lambda stars, rng: 20 * stars - rng.integers(0, 20, len(stars)),
+    ],
+    ids=["one value", "thumbs", "continuous", "per cent"],
+)
+def test_other_scales(table, recode):
+    frame = table.assign(rating=recode(table["rating"], np.random.default_rng(0)))
+    rates = alarms.rates(frame, rows=5000, batches=1)
+    assert rates.pop("sound") == 0
+    assert set(rates.values()) == {frame["rating"].nunique() > 1}
+
+
 def test_a_premiere_that_everybody_dislikes_is_no_fault(table, folder):
     values = np.random.default_rng(0).choice([1, 2, 3], 2500, p=[0.6, 0.3, 0.1])
     premiere = pd.DataFrame({"user": np.arange(2500), "item": 99_999, "rating": values})

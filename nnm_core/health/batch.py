@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnm_core.arrays import blocks
-from nnm_core.health.biases import rows_where
-from nnm_core.health.faults import Arrivals, Diagnosis, Habits
+from nnm_core import arrays
+from nnm_core.health.faults import Arrivals, Habits
 from nnm_core.health.knowledge import Knowledge, sample_users
 from nnm_core.health.record import Batch, Fault
 from nnm_core.previous import Previous
@@ -48,7 +47,7 @@ def judge(
     """`edited` are the rows that replace a rating of the previous run."""
     user_bias, item_bias = knowledge.biases_of(hashes)
     counts, sums = np.zeros(ratings.n_users), np.zeros(3)
-    for block in blocks(len(ratings)):
+    for block in arrays.blocks(len(ratings)):
         new = ratings.take(np.flatnonzero(~previous.known[block]) + block.start)
         expected = previous.scale.clip(knowledge.mean + user_bias[new.users] + item_bias[new.items])
         np.add.at(counts, new.users, 1.0)
@@ -67,7 +66,7 @@ def judge(
         return Judgement(batch, note="The previous run had too few ratings to judge new ones by.")
 
     chosen = sample_users(hashes[0], counts, JUDGED_USERS)
-    rows = rows_where(lambda at: ~previous.known[at] & chosen[ratings.users[at]], len(ratings))
+    rows = arrays.where(len(ratings), lambda at: ~previous.known[at] & chosen[ratings.users[at]])
     sample = ratings.take(rows)
     arrivals = Arrivals(
         hashes[0][sample.users], sample.items, item_bias[sample.items], sample.values
@@ -78,8 +77,9 @@ def judge(
         is_strict = not part.all() or min(previous.accepted, size) < ALARM_ROWS
         if diagnosis := habits.diagnose(arrivals.take(part), is_strict):
             # An edited row may keep its old time, which then says nothing about the fault.
-            is_dated = sample.times is not None and is_edit[part].mean() < 0.5
-            onset = _onset(diagnosis, sample.take(part)) if is_dated else None
+            onset = None
+            if sample.times is not None and is_edit[part].mean() < 0.5:
+                onset = _onset(diagnosis.by_rating(arrivals)[~is_edit], sample.times[~is_edit])
             batch = batch.model_copy(
                 update={"fault": diagnosis.fault, "since": onset or previous.created}
             )
@@ -99,11 +99,10 @@ def _parts(is_edit: Mask, times: Ints | None) -> Iterator[Mask]:
     yield from (part for part in parts if ALARM_ROWS <= part.sum() < len(part))
 
 
-def _onset(diagnosis: Diagnosis, ratings: Ratings) -> datetime | None:
+def _onset(evidence: Floats, times: Ints) -> datetime | None:
     """The time from which on the ratings say most for the fault."""
-    assert ratings.times is not None
-    times, moments = np.unique(ratings.times, return_inverse=True)
-    from_each: Floats = np.bincount(moments, diagnosis.by_rating)[::-1].cumsum()[::-1]
+    times, moments = np.unique(times, return_inverse=True)
+    from_each: Floats = np.bincount(moments, evidence)[::-1].cumsum()[::-1]
     best = from_each.argmax() if from_each.max() - from_each[0] > ONSET_EVIDENCE else 0
     try:
         return datetime.fromtimestamp(0, UTC) + timedelta(seconds=int(times[best]))

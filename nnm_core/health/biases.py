@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnm_core.arrays import blocks
-from nnm_core.ratings import Codes, Floats, Ints, Mask, Ratings
+from nnm_core.ratings import Codes, Floats, Ratings
 from nnm_core.runtime import in_threads
 
 #: Each bias, and each user's and item's noise, starts from this many average ratings.
@@ -75,11 +75,6 @@ def fit(ratings: Ratings) -> Biases:
         Effects(user_counts, user_bias, np.sqrt((user_squares + prior) / user_weight)),
         Effects(item_counts, item_bias, np.sqrt((item_squares + prior) / item_weight)),
     )
-
-
-def rows_where(test: Callable[[slice], Mask], size: int) -> Ints:
-    """The rows that pass `test`, which is given a block at a time."""
-    return np.concatenate([np.flatnonzero(test(rows)) + rows.start for rows in blocks(size)])
 
 
 def _left_out(bias: Floats, weight: Floats) -> Callable[[Floats, Codes], Floats]:

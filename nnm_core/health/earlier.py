@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from nnm_core.health.biases import rows_where
+from nnm_core import arrays
 from nnm_core.previous import Previous
 from nnm_core.ratings import Codes, Floats, Ints, Ratings
 from nnm_core.sources.values import plain
@@ -49,7 +49,7 @@ def earlier_ratings(previous: Previous, today: Ratings) -> Ratings:
 def find_edits(previous: Previous, today: Ratings) -> Edits:
     found = [Edits.none()]
     if np.count_nonzero(previous.known) < min(previous.accepted, len(today)):
-        rows = rows_where(lambda block: ~previous.known[block], len(today))
+        rows = arrays.where(len(today), lambda block: ~previous.known[block])
         wanted = pa.array(_pairs(today.users[rows], today.items[rows], today))
         for pairs, values in _source(previous, today):
             places = pc.index_in(pairs, wanted)

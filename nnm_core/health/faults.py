@@ -6,7 +6,7 @@ the likelihood of their ratings averaged over all habits. A fault turns each hab
 and its evidence is the log-likelihood ratio, summed over users.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +59,7 @@ class Diagnosis(NamedTuple):
     fault: Fault
     evidence: float
     #: What each rating alone says for the fault. It serves to date the onset.
-    by_rating: Floats
+    by_rating: Callable[[Arrivals], Floats]
 
 
 class Habits:
@@ -87,9 +87,7 @@ class Habits:
             least = FAINT_EVIDENCE if fault == "randomised" and not is_strict else STRONG_EVIDENCE
             return least * max(1, float(counts.sum()) / EVIDENCE_RATINGS)
 
-        evident = (
-            each for each in self._weigh(counts, arrivals) if each.evidence >= needed(each.fault)
-        )
+        evident = (each for each in self._weigh(counts) if each.evidence >= needed(each.fault))
         return max(evident, key=lambda each: each.evidence, default=None)
 
     def _constant(self, values: Floats) -> Diagnosis | None:
@@ -98,22 +96,30 @@ class Habits:
         usual_others = len(values) * (1 - np.interp(commonest, self.grid.levels, self.usual))
         if (others.sum() + 1) * CONSTANT_RARITY > usual_others:
             return None
-        return Diagnosis("constant", np.inf, np.where(others, -CONSTANT_RARITY, 1.0))
+        return Diagnosis(
+            "constant", np.inf, lambda each: np.where(each.values == commonest, 1, -CONSTANT_RARITY)
+        )
 
     def _off_scale(self, values: Floats) -> Diagnosis | None:
         levels = self.grid.levels
-        beyond = np.abs(values - np.clip(values, levels[0], levels[-1])) > SHIFT * np.ptp(levels)
-        if beyond.mean() < OFF_SCALE_SHARE:
-            return None
-        return Diagnosis("off-scale", np.inf, np.where(beyond, 1, -OFF_SCALE_SHARE))
 
-    def _weigh(self, counts: Floats, arrivals: Arrivals) -> Iterator[Diagnosis]:
-        cells = self.grid.bands(arrivals.item_bias), self.grid.nearest(arrivals.values)
+        def excess(values: Floats) -> Floats:
+            distance = np.abs(values - np.clip(values, levels[0], levels[-1]))
+            return np.asarray((distance > SHIFT * np.ptp(levels)) - OFF_SCALE_SHARE)
+
+        if excess(values).sum() < 0:
+            return None
+        return Diagnosis("off-scale", np.inf, lambda each: excess(each.values))
+
+    def _weigh(self, counts: Floats) -> Iterator[Diagnosis]:
+        def cells(arrivals: Arrivals) -> tuple[Ints, Ints]:
+            return self.grid.bands(arrivals.item_bias), self.grid.nearest(arrivals.values)
 
         def weigh(fault: Fault, faulty: Floats, sound: Floats, likelihood: Floats) -> Diagnosis:
             ratios = _log_likelihood(counts, faulty) - likelihood
             evidence = np.clip(ratios, -USER_EVIDENCE, USER_EVIDENCE).sum()
-            return Diagnosis(fault, float(evidence), np.log(faulty.mean(0) / sound.mean(0))[cells])
+            by_cell = np.log(faulty.mean(0) / sound.mean(0))
+            return Diagnosis(fault, float(evidence), lambda each: by_cell[cells(each)])
 
         likelihood = _log_likelihood(counts, self.chances)
         careless = _log_likelihood(counts, _randomised(self.chances, CARELESS_SHARE))

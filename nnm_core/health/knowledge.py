@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from nnm_core.health.biases import Biases, rows_where
+from nnm_core import arrays
+from nnm_core.health.biases import Biases
 from nnm_core.ratings import Floats, Ints, Mask, Ratings
 from nnm_core.scale import Scale
 from nnm_core.spelling import Hashes, mixed
@@ -63,7 +64,7 @@ class Knowledge:
     @classmethod
     def learn(cls, ratings: Ratings, biases: Biases, hashes: tuple[Hashes, Hashes]) -> Self:
         chosen = sample_users(hashes[0], biases.users.counts, SAMPLE_USERS)
-        sample = ratings.take(rows_where(lambda rows: chosen[ratings.users[rows]], len(ratings)))
+        sample = ratings.take(arrays.where(len(ratings), lambda rows: chosen[ratings.users[rows]]))
         # Rounded, so that the order of a sum cannot move a rating to another band.
         item_bias = biases.item_bias_without(sample).round(9)
         grid = Grid(np.quantile(item_bias, np.arange(1, BANDS) / BANDS), _levels(ratings.scale))
