@@ -7,6 +7,7 @@ import pyarrow as pa
 from nnm_core import database
 from nnm_core.errors import InputError
 from nnm_core.ratings import Mask
+from nnm_core.secrets import scrub_literals
 from nnm_core.sources import values
 from nnm_core.sources.table import Table
 
@@ -22,7 +23,7 @@ def protected_rows(table: Table, condition: str, textual: bool) -> Mask:
             # A text file's 9.50 stays text, but `price > 9` should still work.
             return _matches(pa.table(list(map(_numeric, rows)), rows.column_names), condition)
     except duckdb.Error as error:
-        cause = str(error).partition("\n")[0]
+        cause = scrub_literals(str(error).partition("\n")[0], condition)
         raise InputError(
             f"--protect is not a usable SQL condition: {cause} "
             f"The columns are {', '.join(map(database.quote, rows.column_names))}."
