@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -38,7 +39,7 @@ class Piece:
         return self._published(self.source.set_column(position, self.rating_field, values))
 
     def scores(self) -> pa.RecordBatch:
-        return self._published(pa.record_batch({**self._ids(), **self._scores()}))
+        return self._published(pa.record_batch({**self._ids(), **self._scores}))
 
     def changes(self) -> pa.RecordBatch:
         changes, columns = self.cleaned.findings.changes, self.cleaned.table.columns
@@ -56,7 +57,7 @@ class Piece:
                 "sequence": unknown
                 if steps is None
                 else pa.array(steps[part], mask=steps[part] < 0),
-                **{name: column.take(rows) for name, column in self._scores().items()},
+                **{name: column.take(rows) for name, column in self._scores.items()},
                 **{
                     name: self.source.column(position).take(rows)
                     for name, position in other_columns(self.cleaned.table).items()
@@ -64,6 +65,7 @@ class Piece:
             }
         )
 
+    @cached_property
     def _scores(self) -> dict[str, pa.Array]:
         scores = self.cleaned.findings.scores
         rows: Ints | slice

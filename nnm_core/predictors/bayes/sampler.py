@@ -42,40 +42,30 @@ def sample(
     changed, and none if nothing has.
     """
     codes = ratings.users, ratings.items
-    users, items = numberings = list(map(copies.number, codes, ratings.id_hashes()))
+    users, items = map(copies.number, codes, ratings.id_hashes())
     places = users.places, items.places
     work = len(ratings) + OWNER_COST * (len(users.hashes) + len(items.hashes))
     sweeps = sweeps or min(max(_WORK // work, _FEWEST_SWEEPS), _MOST_SWEEPS)
     burn_in = int(_BURN_IN * sweeps)
-    lengths = [
-        len(part) for part in np.array_split(range(burn_in, sweeps), _STRETCHES) if len(part)
-    ]
-    records = [Record(numbering, len(lengths), factors) for numbering in numberings]
+    kept = sweeps - burn_in
+    lengths = [len(part) for part in np.array_split(range(kept), min(_STRETCHES, kept))]
+    records = [Record(side, len(lengths), factors) for side in (users, items)]
 
+    changed = 1.0
     if start and known is not None and ratings.times is None and start.fits(factors, len(lengths)):
         changed = 1 - np.count_nonzero(known) / max(len(ratings), start.users.counts.sum())
-    else:
-        changed = 1
-    if start and changed == 0:
-        return Posterior(start, places, [])
-    with Chain(ratings, users, items, factors, seed, workers or Workers()) as chain:
-        if start and known is not None and changed <= _MOST_CHANGED:
-            burn_in = math.ceil(_WARM_BURN_IN * sweeps)
-            lengths = lengths[-math.ceil(len(lengths) * changed / _MOST_CHANGED) :]
-            chain.resume(start)
-            for record, old, column in zip(records, (start.users, start.items), codes, strict=True):
-                known_counts = arrays.count(arrays.take(column, known), len(record.places))
-                record.carry_over(old, known_counts, len(lengths))
-        with runtime.progress("Sampling", burn_in + sum(lengths)) as advance:
-            for _ in range(burn_in):
-                chain.sweep(keep=False)
-                advance(1)
-            for stretch, length in enumerate(lengths, -len(lengths)):
-                for _ in range(length):
-                    chain.sweep(keep=True)
-                    advance(1)
-                for record, population in zip(records, chain.populations, strict=True):
-                    record.close_stretch(population, stretch, length)
+        if not changed:
+            return Posterior(start, places, [])
+    chain = Chain(ratings, users, items, factors, seed)
+    if start and known is not None and changed <= _MOST_CHANGED:
+        burn_in = math.ceil(_WARM_BURN_IN * sweeps)
+        lengths = lengths[-math.ceil(len(lengths) * changed / _MOST_CHANGED) :]
+        chain.resume(start)
+        for record, old, column in zip(records, (start.users, start.items), codes, strict=True):
+            known_counts = arrays.count(arrays.take(column, known), len(record.places))
+            record.carry_over(old, known_counts, len(lengths))
+    _run(chain, burn_in, lengths, records, workers or Workers())
+
     checkpoint = Checkpoint(
         records[0].estimates(chain.populations[0], sum(lengths)),
         records[1].estimates(chain.populations[1], sum(lengths)),
@@ -88,3 +78,22 @@ def sample(
     moods = chain.moods.means if chain.moods else []
     del chain  # Its copies of the ratings make room for the posterior.
     return Posterior(checkpoint, places, moods)
+
+
+def _run(
+    chain: Chain, burn_in: int, lengths: list[int], records: list[Record], workers: Workers
+) -> None:
+    """Drop `burn_in` draws, and then fill the records' last stretches, of these `lengths`."""
+    with (
+        chain.sweeping(workers) as sweep,
+        runtime.progress("Sampling", burn_in + sum(lengths)) as advance,
+    ):
+        for _ in range(burn_in):
+            sweep(keep=False)
+            advance(1)
+        for stretch, length in enumerate(lengths, -len(lengths)):
+            for _ in range(length):
+                sweep(keep=True)
+                advance(1)
+            for record, population in zip(records, chain.populations, strict=True):
+                record.close_stretch(population, stretch, length)

@@ -15,9 +15,11 @@ OWNER_COST = 10
 _LEAST_SHARD_COST, _MOST_SHARD_COST = 30_000, 10_000_000
 _SHARDS_PER_THREAD = 2
 
+Draw = Callable[[Owners, Conditions], None]
+
 
 @contextmanager
-def sharded(copy: Copy, workers: Workers) -> Iterator[Callable[[Owners, Conditions], None]]:
+def sharded(copy: Copy, workers: Workers) -> Iterator[Draw]:
     """Gives a function that redraws all owners in place."""
     spans = _split(copy, workers.threads)
     with workers.shards(copy, Copy.part, spans) as shards:
