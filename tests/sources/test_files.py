@@ -164,7 +164,7 @@ def test_other_tables_in_a_folder(read, refusal, tmp_path):
     odd_day = fill(tmp_path / "b", {"1.csv": TEXT, "2.csv": b"user,item,points\n1,2,3\n"})
     assert "2.csv: Found no rating column" in refusal(odd_day)
     no_header = fill(tmp_path / "c", {"ratings-1.csv": TEXT, "extra.csv": b"1,2,3\n"})
-    assert "extra.csv: It has no header" in refusal(no_header)
+    assert "extra.csv: Nothing shows" in refusal(no_header)
 
 
 def test_output_is_never_read_back(rows, refusal, tmp_path):

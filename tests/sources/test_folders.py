@@ -23,13 +23,15 @@ def test_side_files(read, refusal, tmp_path):
     folders = {
         "links": {"train.txt": BARE, "edges.txt": LINKS},
         "details": {"ratings.txt": BARE, "films.txt": years},
+        "titles": {"ratings.dat": BARE, "movies.dat": b"1::Up::Comedy\n" * 300},
         "history": {"ratings.txt": BARE, "history.txt": BARE},
     }
     for name, files in folders.items():
         table = read(fill(tmp_path / name, files))
         assert (table.source_rows, table.notes[0][-12:]) == (200, f": {list(files)[1]}."[-12:])
     assert "more.txt" in refusal(fill(tmp_path / "a", {"ratings.txt": BARE, "more.txt": BARE}))
-    days = {"day-1.txt": BARE, "day-2.txt": b"900,1,1\n", "extra.txt": b"901,1,4\n"}
+    assert "history" in refusal(fill(tmp_path / "c", {"history.txt": BARE, "new.txt": BARE}))
+    days = {"day-1.txt": BARE, "day-2.txt": b"900,1,1\n", "extra.txt": b"901,1,1\n"}
     assert len(read(fill(tmp_path / "b", days))) == 202
 
 

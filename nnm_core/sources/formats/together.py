@@ -21,8 +21,9 @@ from nnm_core.spelling import as_text
 # Files of one series differ only in their numbers, Spark's random names and their format.
 _VARYING = re.compile(r"[\da-f-]{16,}|\d+|\.(csv|tsv|txt|jsonl?|parquet|snappy|gz|bz2|xz|zst)\b")
 _RATINGS_NAME = re.compile(r"rating|\.inter$")
-_SIDE_NAME = re.compile(r"trust|history|friend|follow|social|links")
-_LINK_VALUES = (-1, 0, 1)
+_SIDE_NAME = re.compile(r"(?<![a-z])(trusts?|history|friends?|follows|social|links)(?![a-z])")
+_LINK_VALUES, _LEAST_LINKS = (-1, 0, 1), 10
+_SAMPLE_ROWS = 10_000
 _PROGRESS_FILES, _MOST_NAMES, _MOST_NOTES = 20, 10, 5
 
 
@@ -34,10 +35,18 @@ class _File:
     #: Where its roles are, or why they were not found.
     found: Positions | InputError
 
+    def may_hold_ratings(self) -> bool:
+        """Without a header, links and titles also fill three columns."""
+        if not isinstance(self.found, Positions):
+            return False
+        is_unclear = not self.raw.named and self.raw.size >= _LEAST_LINKS
+        return not (is_unclear and np.isin(self.ratings(), _LINK_VALUES).all())
+
     def ratings(self) -> np.ndarray:
         assert isinstance(self.found, Positions)
-        spellings = as_text(self.raw.rows.column(self.found.rating)[:10_000])
-        return np.asarray(values.numbers(pc.replace_substring(spellings, ",", ".")).drop_null())
+        spellings = as_text(self.raw.rows.column(self.found.rating)[:_SAMPLE_ROWS])
+        spellings = pc.replace_substring(pc.utf8_trim_whitespace(spellings), ",", ".")
+        return np.asarray(values.numbers(spellings).drop_null())
 
 
 def read_together(
@@ -100,38 +109,40 @@ def _described(path: str, raw: Raw, settings: SourceSettings) -> _File:
 def _side_series(files: list[_File]) -> set[str]:
     """The series that hold something else. One odd day among days is a fault, not a side file."""
     by_size = sorted(files, key=lambda file: file.raw.size)
-    largest = {file.series: file for file in by_size if isinstance(file.found, Positions)}
-    links = {series for series, file in largest.items() if not file.raw.named and _are_links(file)}
-    links |= set(filter(_SIDE_NAME.search, largest))
+    # Each series is judged by its largest file that has all the roles, or else by its largest.
+    judged = {file.series: file for file in by_size}
+    judged |= {file.series: file for file in by_size if isinstance(file.found, Positions)}
     rated = [
-        file for file in by_size if largest.get(file.series) is file and file.series not in links
+        file
+        for file in by_size
+        if judged[file.series] is file and file.may_hold_ratings()
+        if not _SIDE_NAME.search(file.series)
     ]
     if not rated:
         return set()
-    marked = [file for file in rated if _RATINGS_NAME.search(file.series)]
-    side, main = links, (marked or rated)[-1]
-    for file in files:
-        is_unmarked = bool(marked) and not _RATINGS_NAME.search(file.series)
-        if file.series not in largest:
-            lacking = file.found.roles if isinstance(file.found, MissingColumnsError) else []
-            if is_unmarked or lacking in (["user", "rating"], ["item", "rating"]):
-                side.add(file.series)
-        elif file in rated and file is not main:
-            own, usual = file.ratings(), main.ratings()
-            off_scale = (
-                len(own) and len(usual) and not 0 <= np.median(own) - usual.min() <= np.ptp(usual)
-            )
-            if is_unmarked and off_scale and not file.raw.named:
-                side.add(file.series)
-            elif (is_unmarked or off_scale) and not file.raw.named:
-                raise _mismatch(
-                    file, f"It has no header to show that it holds ratings like {main.name}."
-                )
-    return side
+    main = ([file for file in rated if _RATINGS_NAME.search(file.series)] or rated)[-1]
+    return {series for series, file in judged.items() if file is not main and _is_side(file, main)}
 
 
-def _are_links(file: _File) -> bool:
-    return bool(np.isin(ratings := file.ratings(), _LINK_VALUES).all() and len(ratings))
+def _is_side(file: _File, main: _File) -> bool:
+    """Stops where neither the names nor the values show whether `file` belongs with `main`."""
+    has_side_name = bool(_SIDE_NAME.search(file.series))
+    is_outranked = bool(_RATINGS_NAME.search(main.series)) and (
+        has_side_name or not _RATINGS_NAME.search(file.series)
+    )
+    if not isinstance(file.found, Positions):
+        lacking = file.found.roles if isinstance(file.found, MissingColumnsError) else []
+        return is_outranked or lacking in (["user", "rating"], ["item", "rating"])
+    if not file.may_hold_ratings():
+        return True
+    own, usual = file.ratings(), main.ratings()
+    is_off_scale = not file.raw.named and len(own) > 0 and len(usual) > 0
+    is_off_scale = is_off_scale and not usual.min() <= np.median(own) <= usual.max()
+    if is_outranked and (has_side_name or is_off_scale):
+        return True
+    if has_side_name or is_off_scale or (is_outranked and not file.raw.named):
+        raise _mismatch(file, f"Nothing shows whether it holds ratings like {main.name}.")
+    return False
 
 
 def _mismatch(file: _File, cause: object) -> InputError:

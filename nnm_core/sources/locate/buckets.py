@@ -20,6 +20,10 @@ def download_objects(
     """The copy of each object by its key below `address`, or None for a Delta table."""
     bucket, key = s3.split(address)
     client = s3.credentials(settings).client()
+    from boto3.s3.transfer import TransferConfig
+
+    # The client retries already.
+    transfer = TransferConfig(num_download_attempts=1, preferred_transfer_client="classic")
     with s3.errors(name):
         if (objects := _find(client, bucket, key, name)) is None:
             return None
@@ -30,7 +34,7 @@ def download_objects(
         copies = {own: folder / str(number) for number, own in enumerate(objects)}
 
         def download(own: str) -> int:
-            client.download_file(bucket, objects[own]["Key"], str(copies[own]))
+            client.download_file(bucket, objects[own]["Key"], str(copies[own]), Config=transfer)
             return int(objects[own]["Size"])
 
         with progress(f"Downloading {name}", size, size > 0) as advance:

@@ -33,12 +33,12 @@ def assign_roles(raw: Raw, settings: SourceSettings) -> tuple[Raw, Positions]:
         if getattr(settings, f"{role}_column") is None and getattr(at, role) is not None:
             position, notes = _best_fit(role, raw, at)
             raw = replace(raw, notes=[*raw.notes, *notes])
-            at = Positions(**at._asdict() | {role: position})
+            at = Positions._make((at._asdict() | {role: position}).values())
     maker = raw.rows.column_names[at.user]
     if settings.user_column is None and _MAKER.search(maker) and _all_differ(raw.rows[at.item]):
         raise InputError(
             f"No item has two ratings, so this looks like one person's export, with {maker!r} as "
-            "the items' maker. Noise shows among many users. If it is one, give --user-column."
+            "the items' maker. Finding noise takes many users. To insist, give --user-column."
         )
     return raw, at
 
@@ -74,7 +74,7 @@ def _diagnosis(lacking: list[str], raw: Raw) -> str:
     if lacking == ["user"] and (items := candidates("item", raw.labels)):
         column = as_text(raw.rows[items[0]])
         if len(pc.unique(column)) == len(column):
-            return " No item has two ratings, as in one person's export; noise shows among many."
+            return " No item has two ratings, as in one person's export. nnm needs many users."
     taken = [own for role in ("user", "item", "time") for own in candidates(role, raw.labels)]
     spare = (column for at, column in enumerate(raw.rows.columns) if at not in taken)
     if lacking == ["rating"] and not any(_varies(column) for column in spare):
