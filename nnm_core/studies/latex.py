@@ -87,6 +87,7 @@ def _tables(cells: pd.DataFrame, caption: str) -> Iterator[str]:
             yield "\n".join(
                 [
                     rf"\begin{{table}}[htbp]\centering\footnotesize\caption{{{caption}}}\smallskip",
+                    r"\setlength{\tabcolsep}{4pt}",
                     rf"\begin{{tabular}}{{l{'r' * part.shape[1]}}}\hline",
                     heading + r" \\ \hline",
                     *body,
