@@ -85,7 +85,7 @@ def tags(run: Run) -> list[str]:
 def _as_text(lines: Iterable[str]) -> str:
     """An indented block, in which nothing from the user is read as Markdown."""
     wrapper = textwrap.TextWrapper(_LINE_LENGTH, break_long_words=False, break_on_hyphens=False)
-    text = "\n".join(wrapper.fill(printable(line)) for line in lines)
+    text = "\n\n".join(wrapper.fill(printable(line)) for line in lines)
     return textwrap.indent(text, "    ")
 
 

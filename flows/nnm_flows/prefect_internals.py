@@ -10,9 +10,12 @@ import os
 import time
 from collections.abc import Callable, Collection
 from datetime import datetime
+from functools import cache
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
+import httpx
+from prefect import get_client
 from prefect._internal.concurrency.services import _active_services
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import FlowRun
@@ -21,12 +24,14 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.runtime import deployment
 from prefect.schedules import Schedule
+from prefect.settings import get_current_settings
 
 if TYPE_CHECKING:
     from prefect.runner import Runner
 
 _RECORDING_SECONDS = 20
 _SENDING_SECONDS = 10
+_HELLO_SECONDS = 5
 _REPORTED = "_nnm_reported"
 
 
@@ -69,16 +74,29 @@ def send_queued_events_and_logs() -> None:
         worker.drain_all(timeout=_SENDING_SECONDS)
 
 
-def connect_only_once(client: Any) -> None:
+def _connect_only_once(client: Any) -> None:
     """Below its own retries, a client tries each refused connection for another 1.5 s."""
     client._client._transport._pool._retries = 0
+
+
+@cache
+def _impatient_client(api_url: str | None) -> httpx.Client:
+    client = get_client({"timeout": _HELLO_SECONDS}, sync_client=True)
+    _connect_only_once(client)
+    return client._client
+
+
+def hello_once() -> httpx.Response:
+    """Greet the server with the user's credentials, and without Prefect's minute of retries."""
+    client = _impatient_client(get_current_settings().api.url)
+    return httpx.Client.send(client, client.build_request("GET", "/hello")).raise_for_status()
 
 
 def give_up_on_server() -> None:
     """Let all requests fail at once, and let Python exit with events and logs unsent."""
     change_settings(PREFECT_CLIENT_MAX_RETRIES="0")
     if context := FlowRunContext.get():
-        connect_only_once(context.client)
+        _connect_only_once(context.client)
     for service in list(_active_services):
         if service._loop and service._done_event:
             service._loop.call_soon_threadsafe(service._done_event.set)

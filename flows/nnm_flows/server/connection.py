@@ -9,8 +9,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from functools import cache
-from typing import Any
 
 from nnm_core.errors import InputError, UnreachableError
 from nnm_core.secrets import connectable
@@ -18,7 +16,6 @@ from nnm_flows.server import local
 from nnm_flows.server.local import LocalServer
 
 _WITHOUT_HISTORY = ", or pass --no-history to run without it"
-_HELLO_SECONDS = 5
 # Only the command may change how Prefect retries. A user's own program keeps its settings.
 _is_command = threading.Event()
 
@@ -32,24 +29,10 @@ def configure_logs(verbose: bool) -> None:
         logging.raiseExceptions = False
 
 
-@cache
-def _impatient_client(api_url: str | None) -> Any:
-    from prefect import get_client
-
+def _server_name() -> str:
     from nnm_flows import prefect_internals
 
-    client = get_client({"timeout": _HELLO_SECONDS}, sync_client=True)
-    prefect_internals.connect_only_once(client)
-    return client
-
-
-def _server_name() -> str:
-    """Asks once, without Prefect's minute of retries."""
-    from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
-
-    with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}) as settings:
-        answer = _impatient_client(settings.api.url).hello()
-    return str(answer.headers.get("server", ""))
+    return str(prefect_internals.hello_once().headers.get("server", ""))
 
 
 def is_up(patience: float = 0) -> bool:
