@@ -10,7 +10,6 @@ from nnm_core.export import record
 from nnm_core.export.addresses import target_at
 from nnm_core.export.published import PublishedTable
 from nnm_core.export.target import Target
-from nnm_core.secrets import redact
 from nnm_core.settings.commands import RunSettings
 from nnm_core.settings.source import SourceSettings
 from nnm_core.store.folder import number
@@ -51,11 +50,6 @@ def deliver(targets: Sequence[Target], run: Path) -> list[str]:
 def deliver_again(run: Path, addresses: Sequence[str] = ()) -> list[str]:
     """Take the folder's exports back to `run`. `addresses` give their passwords again."""
     recorded, given = record.read(run), {record.without_secrets(each): each for each in addresses}
-    if unknown := given.keys() - {entry.address for entry in recorded.exports}:
-        raise ExportError(
-            f"`latest` is now {run.name}, but no export was taken back: this folder never "
-            f"exported to {', '.join(map(redact, sorted(unknown)))}."
-        )
 
     def take_back(entry: record.Export) -> str:
         settings = SourceSettings(machine_role=entry.machine_role)
@@ -73,8 +67,8 @@ def deliver_again(run: Path, addresses: Sequence[str] = ()) -> list[str]:
     return _deliver_each(
         [partial(take_back, entry) for entry in entries],
         f"`latest` is now {run.name}, but not every export went back with it.",
-        f"Try again with `nnm rollback DIR {number(run.name)}`. No password is stored: put it in "
-        "PGPASSWORD, or repeat the whole address with --export.",
+        f"Try again with `nnm rollback {run.parents[1]} {number(run.name)}`. No password is "
+        "stored: put it in PGPASSWORD, or repeat the whole address with --export.",
     )
 
 
