@@ -39,6 +39,7 @@ def test_a_failed_delivery_leaves_the_run_published_and_is_made_up_for(tmp_path,
     same_rows(pd.read_csv("a.csv"), latest(tmp_path / "out"))
 
 
+@pytest.mark.filterwarnings("ignore:Cyclopts application")
 def test_the_command_exports_and_rolls_back_from_anywhere(tmp_path, monkeypatch):
     def command(*arguments):
         monkeypatch.setattr("sys.argv", ["nnm", *arguments])
