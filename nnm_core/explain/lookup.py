@@ -1,10 +1,12 @@
 """Query a stored run, reading as little of it as possible."""
 
 import glob
+import os
 import re
+import weakref
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from pathlib import Path
@@ -43,7 +45,6 @@ _DELIMITERS = (",", ";", "\t", "|", "::", " ")
 class StoredRun:
     path: Path
     manifest: Manifest
-    _open_files: list[pa.OSFile] = field(default_factory=list, init=False, repr=False)
 
     @classmethod
     def at(cls, path: Path, run: str | None = None) -> Self:
@@ -153,8 +154,9 @@ class StoredRun:
         def scan(name: str) -> DuckDBPyRelation:
             # DuckDB takes a path for a pattern, and not every such path can be escaped.
             if glob.has_magic(path := str(self._file(name).absolute())):
-                self._open_files.append(file := pa.OSFile(path))
-                path = f"/dev/fd/{file.fileno()}"
+                descriptor = os.open(path, os.O_RDONLY)
+                weakref.finalize(self, os.close, descriptor)
+                path = f"/dev/fd/{descriptor}"
             return db.read_parquet(path, hive_partitioning=False)
 
         db = connect()
