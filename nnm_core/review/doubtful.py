@@ -13,7 +13,8 @@ from nnm_core.explain.lookup import Row, StoredRun
 from nnm_core.outcome import Outcome
 from nnm_core.ratings import Ratings
 from nnm_core.review import decisions, sheet
-from nnm_core.sources import values
+from nnm_core.scale import Scale
+from nnm_core.sources import Columns, values
 from nnm_core.spelling import as_text
 from nnm_core.store.keys import row_keys
 
@@ -50,40 +51,46 @@ def _decided(run: StoredRun) -> set[str]:
 
 
 def _described(run: StoredRun, found: list[Row]) -> list[Row]:
-    columns, scale = run.manifest.columns, run.manifest.scale
-    roles = {columns.user: "user", columns.item: "item", columns.rating: "rating"}
+    columns, names = run.manifest.columns, pq.read_schema(run.path / "ratings.parquet").names
+    others = [name for name in names if name not in (columns.user, columns.item, columns.rating)]
     published = _rows(run.path / "ratings.parquet", [each["row"] for each in found])
     changes = _rows(run.path / "changes.parquet", [each["change"] for each in found])
-    others = [
-        name for name in pq.read_schema(run.path / "ratings.parquet").names if name not in roles
-    ]
     rows = []
     for scored, kept, change in zip(found, published, changes, strict=True):
-        source = kept or change | {columns.time: change["timestamp"]}
-        rating = change["original"] if change else kept[columns.rating]
-        expected = scored["expected"]
+        source = kept or _removed_row(change, columns, others)
+        expected, score = scored["expected"], scored["score"]
         rows.append(
             {
-                "user": change["user"] if change else kept[columns.user],
-                "item": change["item"] if change else kept[columns.item],
-                "rating": float(rating),
+                "user": source[columns.user],
+                "item": source[columns.item],
+                "rating": float(change["original"] if change else kept[columns.rating]),
                 "expected": None if expected is None else round(expected, 2),
                 "published": float(kept[columns.rating]) if kept else None,
-                "score": None if scored["score"] is None else round(scored["score"], 3),
+                "score": None if score is None else round(score, 3),
                 "reason": change["reason"] if change else _left_alone(run, expected),
                 **{_unreserved(name, others): source.get(name) for name in others},
             }
         )
-    if not rows:
-        return []
-    numbers = np.arange(len(rows), dtype=np.int32)
+    keys = map(decisions.spelled, _keys(rows, run.manifest.scale)) if rows else ()
+    return [row | {"key": key, "decision": None} for row, key in zip(rows, keys, strict=True)]
+
+
+def _removed_row(change: Row, columns: Columns, others: Sequence[str]) -> Row:
+    """As the source had it. Its other columns follow `score`, except in format 1."""
+    names = [name for name in others if name != columns.time]
+    rest = list(change.values())[list(change).index("score") + 1 :] if "score" in change else []
+    roles = {columns.user: "user", columns.item: "item", columns.time or "": "timestamp"}
+    return {name: change[role] for name, role in roles.items()} | dict(
+        zip(names, rest, strict=False)
+    )
+
+
+def _keys(rows: list[Row], scale: Scale) -> list[int]:
+    codes = np.arange(len(rows), dtype=np.int32)
     users, items, ratings = ([row[name] for row in rows] for name in ("user", "item", "rating"))
-    ids = pa.array(users), pa.array(items)
-    keys = row_keys(Ratings(numbers, numbers, np.array(ratings), None, scale, 0, 0, ids)).tolist()
-    return [
-        row | {"key": decisions.spelled(key), "decision": None}
-        for row, key in zip(rows, keys, strict=True)
-    ]
+    ids, size = (pa.array(users), pa.array(items)), len(rows)
+    alone = Ratings(codes, codes, np.array(ratings), None, scale, size, size, ids)
+    return [int(key) for key in row_keys(alone)]
 
 
 def _left_alone(run: StoredRun, expected: float) -> str:
