@@ -74,7 +74,9 @@ def to_arrow(column: pd.Series) -> pa.Array:
 def _without_views(kind: pa.DataType) -> pa.DataType:
     """Arrow cannot filter the views that Polars and deltalake give."""
     if pa.types.is_dictionary(kind):
-        return pa.dictionary(kind.index_type, _without_views(kind.value_type), kind.ordered)
+        # Older Arrow cannot hand Polars' unsigned codes to pandas.
+        codes = pa.int32() if pa.types.is_unsigned_integer(kind.index_type) else kind.index_type
+        return pa.dictionary(codes, _without_views(kind.value_type), kind.ordered)
     if pa.types.is_struct(kind):
         return pa.struct([own.with_type(_without_views(own.type)) for own in kind])
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
