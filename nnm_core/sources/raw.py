@@ -123,7 +123,7 @@ def collect(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
     first, size = [], 0
     for batch in batches:
         first.append(batch)
-        if (size := size + batch.nbytes) > SPILL_BYTES and arrays.spills(size):
+        if (size := size + batch.get_total_buffer_size()) > SPILL_BYTES and arrays.spills(size):
             break
     else:
         return pa.Table.from_batches(first, schema)
