@@ -18,6 +18,8 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.wide
 	$(BIN)/python -m benchmarks.reading
+	$(BIN)/python -m benchmarks.nights
+	$(BIN)/python -m benchmarks.export
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

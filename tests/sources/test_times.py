@@ -34,6 +34,7 @@ def text(*times):
         "Mon Mar 25 15:05:00 +0100 2024",
         "Mon Mar 25 2024 15:05:00 GMT+0100 (Central European Standard Time)",
         "25. März 2024, 14:05",
+        "25. Mrz 2024 14:05",
         "2024年3月25日 14:05",
     ],
 )

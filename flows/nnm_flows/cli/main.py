@@ -86,10 +86,13 @@ def main() -> int:
     except (Exception, KeyboardInterrupt) as error:
         # DuckDB and numba turn an interrupt into errors of their own.
         if received or isinstance(error, KeyboardInterrupt):
-            warn("Interrupted. The last whole run still stands.")
-            return 128 + (received[0] if received else signal.SIGINT)
-        message, status = _failure(error)
-        warn(f"Error: {message}")
+            message = "Interrupted. The last whole run still stands."
+            status = 128 + (received[0] if received else signal.SIGINT)
+            warn(message)
+        else:
+            json_output.add({"error": type(error).__name__, "exit_status": 1})  # Unless expected.
+            message, status = _failure(error)
+            warn(f"Error: {message}")
         json_output.add({"error": message, "exit_status": status})
         return status
     finally:

@@ -25,6 +25,7 @@ _PIECES = (
 _ZONE = re.compile(r"(?:z|utc|gmt|uhr)?\s*(?:([+-])(\d\d?):?(\d\d)?)?(?:\s*(?:utc|\(.*\)|\[.*\]))?")
 _FILLER = re.compile(r"(?<=\d)(st|nd|rd|th|er)\b|\b(of|de|r|\u0433)\b|[年月日]")
 _LOCALES = "en en_GB ca cs da de de_AT el es fi fr hr hu id it nb nl pl pt ro ru sk sv tr uk"
+_AS_EXCEL_WRITES = {"de": {"mrz": 3}}
 _1970 = date(1970, 1, 1).toordinal()
 
 
@@ -100,7 +101,7 @@ def _month_names(locale: str) -> dict[str, int]:
         "".join(_parts(name)): number
         for widths in Locale.parse(locale).months.values()
         for number, name in (*widths["wide"].items(), *widths["abbreviated"].items())
-    }
+    } | _AS_EXCEL_WRITES.get(locale, {})
 
 
 def _month_numbers(words: set[str]) -> dict[str, int]:
