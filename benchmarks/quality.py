@@ -1,4 +1,4 @@
-"""Print the table of docs/bayes.md: `python -m benchmarks.quality [ROWS...]`.
+"""Print the rows of docs/bayes.md: `python -m benchmarks.quality [ROWS...]`.
 
 NNM_TEST_DATA names the folder of real ratings. The `speed` rows need the `bench` extra.
 """
@@ -15,17 +15,16 @@ from scipy import sparse
 import nnm_core as nnm
 from nnm_core import runtime
 
-MODELS = ["knn-means:similarity=pearson", "knn-basic", "svd", "nmf"]
-# Each is a file, and how many ratings a user needs to be kept.
+# Each is a file, and whether it has times.
 DATA = {
-    "ml-100k": ("ml-100k/u.data", 1),
-    "ml-latest-small": ("ml-latest-small/ratings.csv", 1),
-    "movietweetings": ("movietweetings/ratings.dat", 1),
-    "epinions": ("epinions/ratings_data.txt.gz", 20),
-    "ml-1m": ("ml-1m/ratings.dat.gz", 1),
-    "demo": (None, 1),
+    "ml-100k": ("ml-100k/u.data", True),
+    "ml-1m": ("ml-1m/ratings.dat.gz", False),
+    "ml-latest-small": ("ml-latest-small/ratings.csv", True),
+    "movietweetings": ("movietweetings/ratings.dat", True),
+    "amazon-music": ("amazon-music/ratings.csv.gz", True),
+    "epinions": ("epinions/ratings_data.txt.gz", False),
 }
-DEFAULT, EVERY_RATING = "bayes", "bayes:budget=1,strength=0.75,snap=false"
+OTHER_MODELS = ["nmf", "knn-basic", "svd:n_epochs=40,lr_all=0.01,reg_all=0.1", "baseline", "bayes"]
 
 
 def path(name):
@@ -36,23 +35,36 @@ def rmse(estimates, truth):
     return np.sqrt(np.mean(np.square(estimates - truth)))
 
 
-def gains(name):
-    file, least = DATA[name]
-    table = nnm.evaluate(
-        path(file) if file else name,
-        methods=[DEFAULT, EVERY_RATING],
-        models=[*MODELS, "baseline"],
-        min_ratings=least,
-    ).set_index(["method", "model"])
-    for method, label in (DEFAULT, "defaults"), (EVERY_RATING, "budget 1"):
-        gain = table.loc[method, "gain"]
-        ndcg = (table.loc[method, "ndcg"] - table.loc["none", "ndcg"])[MODELS]
-        each = " / ".join(f"{value:.2f}" for value in gain[MODELS])
-        yield (
-            f"Gain on {name}, {label}",
-            f"**{gain[MODELS].mean():.2f}%** ({each}); baseline {gain['baseline']:+.2f}%; "
-            f"NDCG {ndcg.min():+.4f} to {ndcg.max():+.4f}",
+def in_words(gains):
+    each = " / ".join(f"{gain:.2f}" for gain in gains)
+    return f"**{gains.mean():.2f}%** ({each})" if len(gains) > 1 else f"**{each}%**"
+
+
+def gains(name, label="", **settings):
+    file, has_times = DATA[name]
+
+    def evaluated(protocol):
+        table = nnm.evaluate(path(file), methods=["auto"], protocol=protocol, **settings)
+        return table[table["method"] == "auto"]
+
+    results = [in_words(evaluated("kfold")["gain"]), "", ""]
+    if has_times:
+        later = evaluated("rolling")
+        results[1:] = in_words(later["returning_gain"]), in_words(later["gain"])
+    yield name + label, *results
+
+
+def not_aimed_at():
+    for name in "ml-100k", "ml-latest-small", "ml-1m":
+        ratings = nnm.read(path(DATA[name][0]))
+        test = ratings.sample(frac=0.2, random_state=0)
+        train = ratings.drop(test.index)
+        raw, cleaned = (
+            nnm.evaluate(table, test=test, methods=["none"], models=OTHER_MODELS)["rmse"]
+            for table in (train, nnm.clean(train, check=False).ratings)
         )
+        each = " / ".join(f"{gain:+.2f}" for gain in 100 * (1 - cleaned / raw))
+        yield f"Gain of the other models on {name}", f"{each}%"
 
 
 def detection():
@@ -66,9 +78,31 @@ def detection():
 def rerating():
     frame = pd.read_parquet(path("rerating/ratings.parquet"))
     second = frame.pop("rerating").dropna().astype(float)
-    cleaned = nnm.clean(frame, method="bayes", check=False).ratings
-    before, after = (rmse(table["rating"][second.index], second) for table in (frame, cleaned))
-    yield "RMSE against people's second ratings", f"**{after:.4f}** (uncleaned {before:.4f})"
+    tables = {
+        name: nnm.clean(frame, method=name, check=False).ratings for name in ("bayes", "auto")
+    }
+    errors = [
+        f"{name} **{rmse(table['rating'][second.index], second):.4f}**"
+        for name, table in {"raw": frame, **tables}.items()
+    ]
+    yield "RMSE against people's second ratings", ", ".join(errors)
+
+
+def complaints():
+    """Good films get one-star ratings in the last month, from users who had not rated them."""
+    frame, rng = nnm.read(path("ml-100k/u.data")), np.random.default_rng(0)
+    films = (
+        frame.groupby("item")["rating"].agg(["mean", "size"]).query("size >= 100 and mean > 3.8")
+    )
+    planted = []
+    for item, count in zip(films.sample(15, random_state=0).index, [8, 15, 30] * 5, strict=True):
+        others = np.setdiff1d(frame["user"], frame["user"][frame["item"] == item])
+        times = frame["timestamp"].max() - rng.integers(0, 30 * 86400, count)
+        users = rng.choice(others, count, replace=False)
+        planted.append(pd.DataFrame({"user": users, "item": item, "rating": 1, "timestamp": times}))
+    after = nnm.clean(pd.concat([frame, *planted], ignore_index=True), check=False).ratings
+    stayed = after["rating"][len(frame) :] == 1
+    yield "Planted complaints that stay, on ml-100k", f"**{stayed.sum()}** of {len(stayed)}"
 
 
 def u1():
@@ -133,7 +167,9 @@ def speed():
 
 def main():
     rows = {name: gains(name) for name in DATA}
-    rows |= {measure.__name__: measure() for measure in (detection, rerating, accuracy, speed)}
+    rows["amazon-knn"] = gains("amazon-music", ", `--model knn-means`", models=["knn-means"])
+    measures = not_aimed_at, detection, rerating, complaints, accuracy, speed
+    rows |= {measure.__name__: measure() for measure in measures}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join(rows)}; all by default")
     chosen = parser.parse_args().rows or rows
@@ -141,10 +177,9 @@ def main():
         parser.error(f"unknown rows: {', '.join(sorted(unknown))}")
     if "NNM_TEST_DATA" not in os.environ:
         parser.error("set NNM_TEST_DATA to the folder of real ratings")
-    print("| Measure | Result |\n|---|---|")
     for name in chosen:
-        for measure, result in rows[name]:
-            print(f"| {measure} | {result} |", flush=True)
+        for cells in rows[name]:
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -34,13 +34,6 @@ def pair_hashes(hashes: tuple[Hashes, Hashes], users: Codes, items: Codes) -> Ha
     return mixed(mixed(hashes[0][users]) + hashes[1][items])
 
 
-def counts(codes: Codes, size: int) -> Ints:
-    total = np.zeros(size, np.int64)
-    for rows in arrays.blocks(len(codes)):
-        np.add.at(total, codes[rows], 1)
-    return total
-
-
 def sample_users(ratings: Ratings, most: int, seed: int) -> Sample:
     """All ratings of as many users as come to `most` ratings, and of one user at least.
 
@@ -48,22 +41,19 @@ def sample_users(ratings: Ratings, most: int, seed: int) -> Sample:
     """
     user_hashes, item_hashes = ratings.id_hashes()
     hashes = salted(user_hashes, seed, "sample"), item_hashes
-    co_rated = np.square(counts(ratings.items, ratings.n_items), dtype=np.float64).sum()
+    co_rated = np.square(arrays.count(ratings.items, ratings.n_items), dtype=np.float64).sum()
     most = min(most, int(len(ratings) * (_CO_RATED_PER_RATING * most / co_rated) ** 0.5))
 
-    sizes = counts(ratings.users, ratings.n_users)
+    sizes = arrays.count(ratings.users, ratings.n_users)
     users = _by_hash(sizes, hashes[0])
     users = users[: max(1, np.searchsorted(np.cumsum(sizes[users]), most, side="right"))]
     user_codes = _positions(users, ratings.n_users)
-    is_sampled = arrays.by_blocks(
-        len(ratings), np.bool_, lambda block: user_codes[ratings.users[block]] >= 0
-    )
-    rows = np.flatnonzero(is_sampled)
+    rows = arrays.where(len(ratings), lambda block: user_codes[ratings.users[block]] >= 0)
     of_pairs = pair_hashes(hashes, ratings.users[rows], ratings.items[rows])
     rows = rows[np.lexsort((of_pairs, user_codes[ratings.users[rows]]))]
 
     taken = ratings.take(rows)
-    items = _by_hash(counts(taken.items, ratings.n_items), item_hashes)
+    items = _by_hash(arrays.count(taken.items, ratings.n_items), item_hashes)
     user_ids, item_ids = ratings.labels()
     renumbered = replace(
         taken,

@@ -18,8 +18,8 @@ from nnm_core.evaluation.metrics import average_precision
 from nnm_core.methods import batch
 from nnm_core.methods.bayes import aiming, assess
 from nnm_core.methods.bayes.repair import Corrections, Earlier, Repairer, corrected
+from nnm_core.methods.bayes.scores import to_scores
 from nnm_core.methods.bayes.structure import Structure
-from nnm_core.methods.bayes.surprise import to_scores
 from nnm_core.methods.problem import Problem
 from nnm_core.predictors import build
 from nnm_core.ratings import Pairs, Ratings
@@ -273,11 +273,11 @@ def test_items_that_changed_course_are_listed_with_the_time(tmp_path):
     assert (pd.read_parquet(run.path / "ratings.parquet")["rating"][-12:] == 5).all()
 
 
-def test_the_same_complaints_are_noise_when_they_are_spread_over_time():
+def test_a_few_scattered_complaints_are_noise():
     frame = demo(8000)
     means = frame.groupby("item")["rating"].agg(["mean", "size"]).query("size > 100")["mean"]
-    frame, planted = with_complaints(frame, means.nlargest(2).index, 8, AUTHORS["regulars"])
-    times = frame["timestamp"].quantile(np.tile(np.linspace(0.1, 0.9, 8), 2)).astype(int)
+    frame, planted = with_complaints(frame, means.nlargest(4).index, 3, AUTHORS["regulars"])
+    times = frame["timestamp"].quantile(np.tile(np.linspace(0.1, 0.9, 3), 4)).astype(int)
     frame.loc[frame.index[-planted:], "timestamp"] = times.to_numpy()
     assert (clean(frame).ratings["rating"][-planted:] > 1).mean() > 0.5
 

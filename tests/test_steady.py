@@ -8,7 +8,7 @@ import pytest
 
 import nnm_core as nnm
 from nnm_core.evaluation import auto, check, holdout
-from nnm_core.evaluation.auto import NO_CHANGE, Dose
+from nnm_core.evaluation.auto import NO_CHANGE, Extent
 from nnm_core.findings import Changes
 from nnm_core.methods import batch
 from nnm_core.methods.problem import Problem
@@ -109,8 +109,8 @@ class Unsure(Oracle):
         (0.93, NO_CHANGE, False),
         (0.7, NO_CHANGE, True),
         (1.0, None, False),
-        (1.0, Dose(0.1, 0.5), True),
-        (1.2, Dose(0.1, 0.5), False),
+        (1.0, Extent(0.1, 0.5), True),
+        (1.2, Extent(0.1, 0.5), False),
     ],
 )
 def test_it_takes_clear_evidence_to_start_or_to_stop_cleaning(factor, in_use, is_cleaned):
@@ -118,4 +118,4 @@ def test_it_takes_clear_evidence_to_start_or_to_stop_cleaning(factor, in_use, is
     settings = MethodSettings(
         method="auto", models=[Oracle(frame, 0.5, 1), Unsure(frame, factor, 1)]
     )
-    assert (auto.choose(arrays(frame), settings, in_use).dose != NO_CHANGE) == is_cleaned
+    assert (auto.choose(arrays(frame), settings, in_use).extent != NO_CHANGE) == is_cleaned

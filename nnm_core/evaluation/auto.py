@@ -8,6 +8,7 @@ from nnm_core.evaluation.holdout import Gains, Holdout, Tested
 from nnm_core.evaluation.trial import for_many_fits
 from nnm_core.ratings import Ratings
 from nnm_core.settings.method import STRENGTHS, MethodSettings
+from nnm_core.settings.metric import TOP_N
 
 LEAST_RATINGS = 500
 NO_SIGNAL = "the ratings hold no signal: no model predicts them better than their plain mean"
@@ -16,61 +17,69 @@ _SHARES_OF_BUDGET = (1.0, 0.5, 0.25)
 _MOST_MEAN_LOSS, _MOST_LOSS = 0.1, 0.3
 # In per cent: by how much another cleaning must beat the one in use, to replace it.
 _LEAST_ADVANCE = 0.2
+# In half-widths of its interval: how far above zero every model's gain must be to end a time
+# without cleaning, and for top-N lists, which moves are not aimed at and seldom help.
+_CAUTION_TO_START, _CAUTION_FOR_TOP_N = 1.0, 1.5
 
 
-class Dose(NamedTuple):
+class Extent(NamedTuple):
+    """How many ratings may change, and how far."""
+
     budget: float
     strength: float
 
 
-NO_CHANGE = Dose(0.0, STRENGTHS[0])
+NO_CHANGE = Extent(0.0, STRENGTHS[0])
 
 
-class Decision(NamedTuple):
-    dose: Dose
+class Selection(NamedTuple):
+    extent: Extent
     reason: str
 
     def applied_to(self, settings: MethodSettings) -> MethodSettings:
         """With no budget nothing changes, and the ratings still get their scores."""
-        return settings.model_copy(update={"method": "bayes", **self.dose._asdict()})
+        return settings.model_copy(update={"method": "bayes", **self.extent._asdict()})
 
 
-TOO_FEW = Decision(
+TOO_FEW = Selection(
     NO_CHANGE, "Nothing was changed: there are too few ratings to tell if cleaning helps."
 )
 
 
-def choose(ratings: Ratings, settings: MethodSettings, in_use: Dose | None = None) -> Decision:
+def choose(ratings: Ratings, settings: MethodSettings, in_use: Extent | None = None) -> Selection:
     """Decide on a validation split of `ratings`. It takes clear evidence to leave `in_use`."""
     if not settings.budget:
-        return Decision(NO_CHANGE, "Nothing was changed: the budget is 0.")
+        return Selection(NO_CHANGE, "Nothing was changed: the budget is 0.")
     holdout = Holdout.of(ratings, settings.seed, "validation")
     if len(ratings) < LEAST_RATINGS:
         return TOO_FEW
     settings = for_many_fits(settings)
     raw, cleaned = _validate(holdout, settings)
     if not cleaned or not holdout.has_signal(raw, settings):
-        return Decision(NO_CHANGE, f"Nothing was changed, because {NO_SIGNAL}.")
+        return Selection(NO_CHANGE, f"Nothing was changed, because {NO_SIGNAL}.")
 
-    gains = {dose: _gains(raw, results) for dose, results in cleaned.items()}
-    helpful = [dose for dose in gains if _helps(gains[dose], surely=in_use == NO_CHANGE)]
-    best = max(helpful, key=lambda dose: _mean(gains[dose]), default=None)
+    gains = {extent: _gains(raw, results) for extent, results in cleaned.items()}
+    caution = _CAUTION_TO_START if in_use == NO_CHANGE else 0
+    if settings.metric in TOP_N:
+        caution = _CAUTION_FOR_TOP_N
+    helpful = [extent for extent in gains if _helps(gains[extent], caution)]
+    best = max(helpful, key=lambda extent: _mean(gains[extent]), default=None)
     if in_use in gains and all(each.verdict != "hurt" for each in gains[in_use]):
         advance = _gains(cleaned[in_use], cleaned[best or in_use])
         if not (_helps(advance) and _mean(advance) > _LEAST_ADVANCE):
-            return Decision(in_use, f"auto kept {_named(in_use)}: nothing did clearly better.")
+            return Selection(in_use, f"auto kept {_named(in_use)}: nothing did clearly better.")
     if best is None:
-        return Decision(
+        return Selection(
             NO_CHANGE,
             f"Nothing was changed: on validation ratings, no budget up to {settings.budget:.3g} "
             f"clearly helped one of {', '.join(settings.models)} and left none worse.",
         )
-    return Decision(best, f"auto chose {_named(best)}, which did best in validation.")
+    return Selection(best, f"auto chose {_named(best)}, which did best in validation.")
 
 
 def _validate(
     holdout: Holdout, settings: MethodSettings
-) -> tuple[dict[str, Tested], dict[Dose, dict[str, Tested]]]:
+) -> tuple[dict[str, Tested], dict[Extent, dict[str, Tested]]]:
     from nnm_core.methods.bayes.assessment import assess
     from nnm_core.methods.bayes.repair import Repairer
 
@@ -78,24 +87,25 @@ def _validate(
     if assessment is None:
         return {}, {}
     strengths = STRENGTHS if settings.strength is None else (settings.strength,)
-    doses = [Dose(settings.budget, strength) for strength in strengths[1:]]
-    doses += [Dose(share * settings.budget, strengths[0]) for share in _SHARES_OF_BUDGET]
+    extents = [Extent(settings.budget, strength) for strength in strengths[1:]]
+    extents += [Extent(share * settings.budget, strengths[0]) for share in _SHARES_OF_BUDGET]
     repairer = Repairer(train, assessment, settings)
-    tables = [repairer.repair(*dose).applied_to(train) for dose in doses]
+    tables = [repairer.repair(*extent).applied_to(train) for extent in extents]
     raw, *cleaned = holdout.trials(tables, settings)
-    return raw, dict(zip(doses, cleaned, strict=True))
+    return raw, dict(zip(extents, cleaned, strict=True))
 
 
 def _gains(before: Mapping[str, Tested], after: Mapping[str, Tested]) -> list[Gains]:
     return [Gains.of(before[model], after[model]) for model in after]
 
 
-def _helps(gains: list[Gains], surely: bool = False) -> bool:
+def _helps(gains: list[Gains], caution: float = 0) -> bool:
     """One model clearly gains and none loses, on random or on later ratings."""
     verdicts = {each.verdict for each in gains}
     if "helped" not in verdicts or "hurt" in verdicts:
         return False
-    if any(each.random.gain < 0 or (surely and each.random.gain_low < 0) for each in gains):
+    randoms = [each.random for each in gains]
+    if any(gain < caution * (gain - low) for gain, low, *_ in randoms):
         return False
     later = [each.later.gain for each in gains if each.later]
     return not later or not (fmean(later) < -_MOST_MEAN_LOSS or min(later) < -_MOST_LOSS)
@@ -105,5 +115,5 @@ def _mean(gains: list[Gains]) -> float:
     return fmean(each.random.gain for each in gains)
 
 
-def _named(dose: Dose) -> str:
-    return f"bayes with a budget of {dose.budget:.3g} and a strength of {dose.strength:.3g}"
+def _named(extent: Extent) -> str:
+    return f"bayes with a budget of {extent.budget:.3g} and a strength of {extent.strength:.3g}"

@@ -12,7 +12,7 @@ import pandas as pd
 from nnm_core.canonical import sample_users
 from nnm_core.evaluation import cleaning, holdout
 from nnm_core.evaluation.auto import NO_SIGNAL
-from nnm_core.evaluation.holdout import Gains, Holdout, Tested
+from nnm_core.evaluation.holdout import REFERENCE, Gains, Holdout, Tested
 from nnm_core.evaluation.table import pooled, to_table
 from nnm_core.evaluation.verdicts import Gain
 from nnm_core.findings import Changes
@@ -23,7 +23,6 @@ from nnm_core.settings.method import MethodSettings
 from nnm_core.settings.metric import ERRORS
 
 _LEAST_RATINGS = 10
-_REFERENCE = "bayes"
 _NOT_TESTED = Gain(np.nan, np.nan, np.nan, "unclear")
 
 
@@ -56,9 +55,9 @@ class Checker:
         if settings.budget or not settings.aims_at_models:
             changes = cleaning.correct(Problem(held.train, settings)).changes
         seconds = time.perf_counter() - started
-        has_reference = settings.metric in ERRORS and _REFERENCE not in settings.models
+        has_reference = settings.metric in ERRORS and REFERENCE not in settings.models
         tables = [changes.applied_to(held.train)]
-        raw, cleaned = held.trials(tables, settings, _REFERENCE if has_reference else None)
+        raw, cleaned = held.trials(tables, settings, has_reference)
         metrics = _table(name, "holdout", settings, (raw, cleaned), len(changes), seconds)
 
         of_whom = " of a sample of users" if len(self._sample) < len(self.data) else ""
@@ -152,7 +151,7 @@ def _reference_sentence(
         model: min(raw[model].random.value(), cleaned[model].random.value())
         for model in settings.models
     }
-    best, own = min(errors, key=errors.__getitem__), raw[_REFERENCE].random.value()
+    best, own = min(errors, key=errors.__getitem__), raw[REFERENCE].random.value()
     opening = (
         f"nnm's own bayes predictor has {settings.metric.upper()} {own:.4g} on the raw ratings"
     )

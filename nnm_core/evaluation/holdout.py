@@ -18,6 +18,8 @@ from nnm_core.settings.method import MethodSettings
 
 #: Above this size, choices and checks use a sample of the users.
 MOST_RATINGS = 600_000
+#: The model that is shown beside the user's. On many ratings, a shorter chain is nearly as good.
+REFERENCE, _QUICK_REFERENCE, _MANY_RATINGS = "bayes", "bayes:sweeps=50", 200_000
 _RANDOM_SHARE, _LATER_SHARE = 0.2, 0.1
 #: In per cent. Newcomers all get one estimate, so among them even a minute loss can be certain.
 NEGLIGIBLE_LOSS = 0.05
@@ -75,13 +77,13 @@ class Holdout:
         return cls(ratings.take(~is_random & ~is_later), ratings.take(is_random & ~is_later), later)
 
     def trials(
-        self, tables: Sequence[Ratings], settings: MethodSettings, reference: str | None = None
+        self, tables: Sequence[Ratings], settings: MethodSettings, has_reference: bool = False
     ) -> list[dict[str, Tested]]:
-        """Each model on `train` and then on each of `tables`; `reference` on `train` alone."""
+        """Each model on `train` and then on each of `tables`; the reference on `train` alone."""
         tables = [self.train, *tables]
         cases = list(product(dict.fromkeys(tables), settings.models))
-        if reference:
-            cases.insert(0, (self.train, reference))
+        if has_reference:
+            cases.insert(0, (self.train, REFERENCE))
         results = {}
         with runtime.progress("Training models", len(cases)) as advance:
             done = runtime.in_threads(lambda case: self._trial(case[0], case[1], settings), cases)
@@ -104,14 +106,16 @@ class Holdout:
         trials = [each.random for each in raw.values() if "rmse" in each.random.sums]
         if any(each.value("rmse") < bar for each in trials):
             return True
-        if "bayes" in raw:
+        if REFERENCE in raw:
             return False
-        misses = fit(self.train, "bayes", settings).predict(self.random.pairs) - self.random.values
+        estimates = fit(self.train, REFERENCE, settings).predict(self.random.pairs)
+        misses = estimates - self.random.values
         return bool(np.sqrt(np.mean(np.square(misses))) < bar)
 
     def _trial(self, table: Ratings, model: str, settings: MethodSettings) -> Tested:
         started = time.perf_counter()
-        fitted = fit(table, model, settings)
+        is_quick = model not in settings.models and len(table) > _MANY_RATINGS
+        fitted = fit(table, _QUICK_REFERENCE if is_quick else model, settings)
         random = score(fitted, table, self.random, settings, raw=self.train)
         random, later = replace(random, seconds=time.perf_counter() - started), None
         if self.later is not None:

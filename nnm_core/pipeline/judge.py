@@ -25,7 +25,6 @@ from nnm_core.workers import Workers
 _STATE = "judgement"
 # A choice, and a large table's check, stand until this share of the ratings has changed.
 _MOST_TURNOVER = 0.1
-_REUSED = " This check is from an earlier run, since when"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,9 @@ class _Judgement(NamedTuple):
     engine: str
     protected: int
     #: How many ratings have arrived, changed or gone since the choice.
-    turnover: int
+    turnover: int = 0
+    #: The basis of a check that is being reused, as its own run gave it.
+    check: str | None = None
 
     @classmethod
     def of(cls, previous: Previous | None) -> Self | None:
@@ -62,16 +63,16 @@ class _Judgement(NamedTuple):
         return stored._replace(turnover=stored.turnover + previous.turnover)
 
     @property
-    def decision(self) -> auto.Decision | None:
-        dose = auto.Dose(self.budget, self.strength)
-        return auto.Decision(dose, self.reason) if self.reason else None
+    def selection(self) -> auto.Selection | None:
+        extent = auto.Extent(self.budget, self.strength)
+        return auto.Selection(extent, self.reason) if self.reason else None
 
     def stands(self, previous: Previous, method: MethodSettings, protected: int) -> bool:
         turnover = self.turnover + abs(protected - self.protected)
         return (
             turnover < _MOST_TURNOVER * len(previous.known)
             and self.engine == method.engine
-            and self.decision != auto.TOO_FEW
+            and self.selection != auto.TOO_FEW
             and not (previous.metrics["verdict"] == "hurt").any()
         )
 
@@ -95,23 +96,26 @@ def choose(
     if not method.aims_at_models:
         return Choice(problem, checker)
 
-    last = _Judgement.of(previous)
+    last, standing = _Judgement.of(previous), None
     protected = 0 if table.protected is None else int(table.protected.sum())
     if previous and last and last.stands(previous, method, protected):
+        judgement = last._replace(check=None)
         # Small tables are quickly checked again. The user's own code may have changed.
         is_own = method.metric not in METRICS or not all(map(is_built_in, method.models))
-        is_reused = len(table) > holdout.MOST_RATINGS and len(previous.metrics) and not is_own
-        standing = _standing(previous, last.turnover / len(table)) if is_reused else None
-        judgement = last
+        if len(table) > holdout.MOST_RATINGS and len(previous.metrics) and not is_own:
+            judgement = last._replace(check=last.check or previous.check)
+            since = f"At most {last.turnover / len(table):.1%} of the ratings have changed since."
+            basis = f"{judgement.check} This check is from an earlier run. {since}"
+            standing = Check(previous.metrics, basis)
     else:
-        decision = None
+        selection = None
         if method.method == "auto":
-            in_use = last.decision if last and last.decision != auto.TOO_FEW else None
-            decision = auto.choose(checker.held.train, method, in_use.dose if in_use else None)
-        dose, reason = decision or (auto.NO_CHANGE, None)
-        judgement, standing = _Judgement(*dose, reason, method.engine, protected, 0), None
-    if judgement.decision:
-        problem = replace(problem, settings=judgement.decision.applied_to(method))
+            in_use = last.selection if last and last.selection != auto.TOO_FEW else None
+            selection = auto.choose(checker.held.train, method, in_use.extent if in_use else None)
+        extent, reason = selection or (auto.NO_CHANGE, None)
+        judgement = _Judgement(*extent, reason, method.engine, protected)
+    if judgement.selection:
+        problem = replace(problem, settings=judgement.selection.applied_to(method))
     state = {_STATE: pa.Table.from_pylist([judgement._asdict()])}
     return Choice(problem, checker, judgement.reason, state, standing)
 
@@ -125,10 +129,3 @@ def evaluate(choice: Choice, findings: Findings, settings: CleanSettings) -> Che
     if previous and findings.position and not previous.known.all():
         return on_arrivals(name, problem.settings, problem.ratings, previous)
     return choice.standing or choice.checker.judge(name, problem.settings)
-
-
-def _standing(previous: Previous, turnover: float) -> Check:
-    basis = previous.check.partition(_REUSED)[0]
-    return Check(
-        previous.metrics, f"{basis}{_REUSED} at most {turnover:.1%} of the ratings changed."
-    )

@@ -32,7 +32,7 @@ class SnapOptions(Settings):
 STRENGTHS = (0.5, 0.75)
 
 
-class BayesOptions(SnapOptions):
+class RepairOptions(SnapOptions):
     budget: Share = 0.1
     """bayes and auto: the largest share of ratings that may change."""
     strength: Share | None = None
@@ -105,8 +105,8 @@ class OwnFunctionOptions(SnapOptions, TimingOptions):
 
 
 OPTIONS: dict[str, type[Settings]] = {
-    "auto": BayesOptions,
-    "bayes": BayesOptions,
+    "auto": RepairOptions,
+    "bayes": RepairOptions,
     "yera": YeraOptions,
     "fuzzy": FuzzyOptions,
     "luo": ClassOptions,
@@ -134,7 +134,7 @@ class SharedOptions(Settings):
     _distinct_models = field_validator("models")(distinct)
 
 
-class MethodOptions(YeraOptions, FuzzyOptions, OmahonyOptions, BayesOptions, SharedOptions):
+class MethodOptions(YeraOptions, FuzzyOptions, OmahonyOptions, RepairOptions, SharedOptions):
     """The options of all methods together. Each can also follow a method's name after a colon."""
 
     def for_method(self, spec: str) -> "MethodSettings":
@@ -210,7 +210,7 @@ class MethodSettings(MethodOptions):
 
     @property
     def aims_at_models(self) -> bool:
-        return OPTIONS.get(self.method) is BayesOptions
+        return OPTIONS.get(self.method) is RepairOptions
 
     @property
     def snaps(self) -> bool:

@@ -86,12 +86,12 @@ def _earlier(problem: Problem, strength: float) -> Earlier | None:
 def _reasons(repairer: Repairer, corrections: Corrections) -> pd.Categorical:
     ratings, assessment, (rows, moved) = repairer.ratings, repairer.assessment, corrections
 
-    def deviation(block: slice) -> Floats:
+    def variance_of(block: slice) -> Floats:
         users, items = ratings.users[rows[block]], ratings.items[rows[block]]
         _, variance, noise = assessment.posterior.moments(users, items)
-        return np.sqrt(variance / share_of_others(variance, noise)).astype(np.float64)
+        return (variance / share_of_others(variance, noise)).astype(np.float64)
 
-    deviations = arrays.by_blocks(len(rows), np.float64, deviation)
+    deviations = np.sqrt(arrays.by_blocks(len(rows), np.float64, variance_of))
     # Numbers are told to the first digit of the usual deviation.
     decimals = -math.floor(math.log10(np.median(deviations) or 1)) if len(rows) else 0
     on_steps = repairer.settings.snaps and ratings.scale.step

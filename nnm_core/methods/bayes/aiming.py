@@ -21,9 +21,9 @@ from nnm_core.settings.method import MethodSettings
 #: Models are fitted on at most this many ratings.
 MOST_RATINGS = 150_000
 _SHUFFLES, _WALKS = 2, 2
-_TASTE_POWER = 0.6
-# With fewer ratings than this, a user's or an item's tastes hardly reach a model.
-_FEW_RATINGS = 10
+_TASTE_POWER = 0.7
+#: With fewer ratings than this, a user's or an item's tastes hardly reach a model.
+FEW_RATINGS = 10
 # Keeps the weights modest where two terms are nearly the same.
 _RIDGE = 1e-3
 
@@ -52,8 +52,8 @@ class Response(NamedTuple):
         return curvature
 
 
-NEIGHBOURS = Response(1.4, 0.1, 1, 1, 0, 2.2, 40)
-FACTORS = Response(1, BIAS_PRIOR, BIAS_PRIOR, 0.2, 0.7, 7, 100)
+NEIGHBOURS = Response(1.4, 0.1, 1, 1, 0, 3, 40)
+FACTORS = Response(1, BIAS_PRIOR, BIAS_PRIOR, 0.2, 0.7, 9, 100)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +64,8 @@ class Aim:
     user_weights: Floats
     item_weights: Floats
     taste_weights: Floats
+    #: The share of the probes that nobody had rated: 0 where there is nothing left to predict.
+    unrated: float
     #: What the terms leave unexplained, for each row of the sample.
     rest: Floats
 
@@ -97,7 +99,7 @@ def learn(
     aims = sum((each / len(measured) for _, each in measured), np.zeros(len(rows)))
 
     of_users, of_items = terms.of_levels()
-    of_tastes = terms.of_tastes(users, items, terms.structure.taste(users, items))
+    of_tastes = terms.of_tastes(users, items, terms.structure.matches(users, items))
     design = np.vstack([of_users[:, users], of_items[:, items], of_tastes])
     # einsum and not a matrix product, whose sums may depend on the number of threads.
     gram = np.einsum("an,bn->ab", design, design)
@@ -106,7 +108,9 @@ def learn(
     rest = np.zeros(len(ratings))
     rest[rows] = aims - np.einsum("an,a->n", design, weights)
     parts = np.split(weights, np.cumsum([len(of_users), len(of_items)]))
-    return Aim([response for response, _ in measured], parts[0], parts[1], parts[2], rest)
+    responses = [response for response, _ in measured]
+    unrated = len(probes) / (_SHUFFLES + _WALKS) / len(ratings)
+    return Aim(responses, parts[0], parts[1], parts[2], unrated, rest)
 
 
 def _probes(ratings: Ratings, seed: int) -> Pairs:
@@ -156,7 +160,7 @@ def _aims(
         (matrix, users, user_counts, items, structure.item_tastes),
         (matrix.T, items, item_counts, users, structure.user_tastes),
     ):
-        rates = response.taste * shrunk(sizes, _FEW_RATINGS) / (sizes + response.taste_prior)
+        rates = response.taste * shrunk(sizes, FEW_RATINGS) / (sizes + response.taste_prior)
         wanted = (by_owner @ tastes) * weights * rates[:, None]
         aims += np.einsum("nk,nk->n", wanted[owners], tastes[partners])
     return aims

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnm_core import arrays, runtime
-from nnm_core.methods.bayes.surprise import to_scores
+from nnm_core.methods.bayes.scores import to_scores
 from nnm_core.predictors.bayes import Checkpoint, Posterior, sample
 from nnm_core.predictors.bayes.lanes import Singles
 from nnm_core.previous import Previous
@@ -15,6 +15,9 @@ from nnm_core.workers import Workers
 
 # Above this, leaving a rating out would magnify the sampler's own error.
 _MOST_LEVERAGE = 1 / 3
+# A small table can afford a longer chain, which users and items with few ratings need. A continued
+# one runs only a part of its sweeps, and newcomers have no others.
+_SMALL, _SWEEPS, _SWEEPS_TO_CONTINUE = 150_000, 300, 600
 
 
 class Noise(NamedTuple):
@@ -43,8 +46,11 @@ def assess(
         return None
     start = Checkpoint.from_tables(previous.state) if previous else None
     known = previous.known if previous else None
+    sweeps = None
+    if len(ratings) <= _SMALL:
+        sweeps = _SWEEPS_TO_CONTINUE if start else _SWEEPS
     # Without times: a passing mood is noise to take out, not something to expect.
-    posterior = sample(replace(ratings, times=None), seed, start, known, workers=workers)
+    posterior = sample(replace(ratings, times=None), seed, start, known, sweeps, workers=workers)
     expected, spread = (arrays.zeros(len(ratings), np.float32) for _ in range(2))
 
     def leave_out(rows: slice) -> None:

@@ -9,7 +9,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from nnm_core import arrays, runtime
-from nnm_core.canonical import counts
 from nnm_core.kernel import kernel
 from nnm_core.methods.bayes.assessment import Assessment, Noise
 from nnm_core.predictors.bayes.lanes import Singles
@@ -20,7 +19,8 @@ from nnm_core.spelling import as_text
 _MOST_RESIDUAL = 2.5
 _WINDOWS = (4, 8, 16, 32, 64)
 _AGREEMENT = 3.5
-_COMPLAINTS_IN_A_ROW = 8
+# This many complaints in a row are real, and so are as many unexpected ones in a short time.
+_CLUSTER, _OUTLIER, _OUTLIERS_WINDOW = 8, 2.0, 64
 # Page's cumulative sum, of the residuals less a drift. Chance passes it once in 100,000 ratings.
 _DRIFT, _CHANGE_OF_COURSE = 0.75, 7.0
 # Rows are sorted by one number: the seconds since the item's first rating, then the user's rank.
@@ -34,7 +34,7 @@ class Course:
     stretches: pa.Table
 
 
-class _Table(NamedTuple):
+class _Timeline(NamedTuple):
     users: Codes
     values: Floats
     times: Ints
@@ -54,10 +54,10 @@ def follow(ratings: Ratings, assessment: Assessment) -> Course | None:
     if ratings.times is None:
         return None
     user_hashes, item_hashes = ratings.id_hashes()
-    starts = np.append(0, np.cumsum(counts(ratings.items, ratings.n_items)))
+    starts = np.append(0, np.cumsum(arrays.count(ratings.items, ratings.n_items)))
     by_item = arrays.zeros(len(ratings), np.uint32)
     _group_rows(ratings.items, starts.copy(), by_item)
-    table = _Table(
+    table = _Timeline(
         ratings.users,
         ratings.values,
         ratings.times,
@@ -96,7 +96,7 @@ def _group_rows(keys: Codes, free: Ints, rows: NDArray[np.uint32]) -> None:
 
 
 @kernel
-def _follow(table: _Table, items: Ints, is_real: Mask, found: Floats) -> None:
+def _follow(table: _Timeline, items: Ints, is_real: Mask, found: Floats) -> None:
     for item in items:
         rows = table.by_item[table.starts[item] : table.starts[item + 1]]
         if len(rows) <= 2:
@@ -108,8 +108,11 @@ def _follow(table: _Table, items: Ints, is_real: Mask, found: Floats) -> None:
         values, real = table.values[rows], np.zeros(len(rows), np.bool_)
 
         noise = table.noise.users[users] * table.noise.items[item]
-        _mark_agreement(_clipped((values - table.expected[rows]) / noise), real)
-        _mark_runs(values <= table.complaint, real)
+        residuals = _clipped((values - table.expected[rows]) / noise)
+        _mark_agreement(residuals, real)
+        is_complaint = values <= table.complaint
+        _mark_clusters(is_complaint, _CLUSTER, real)
+        _mark_clusters(is_complaint & (residuals <= -_OUTLIER), _OUTLIERS_WINDOW, real)
         # Against the item's own mean, as the model may put a wave of ratings down to its authors.
         clarity, first, last = _mark_stretches(
             _clipped((values - values.mean()) / table.spread), real
@@ -143,12 +146,13 @@ def _mark_agreement(residuals: Floats, real: Mask) -> None:
 
 
 @kernel
-def _mark_runs(is_complaint: Mask, real: Mask) -> None:
-    run = 0
-    for at in range(len(real)):
-        run = run + 1 if is_complaint[at] else 0
-        if run >= _COMPLAINTS_IN_A_ROW:
-            real[at + 1 - _COMPLAINTS_IN_A_ROW : at + 1] = True
+def _mark_clusters(is_alike: Mask, window: int, real: Mask) -> None:
+    """Where enough of the ratings that are alike lie within `window` ratings."""
+    alike = np.flatnonzero(is_alike)
+    for first in range(len(alike) - _CLUSTER + 1):
+        if alike[first + _CLUSTER - 1] - alike[first] < window:
+            for at in range(first, first + _CLUSTER):
+                real[alike[at]] = True
 
 
 @kernel

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnm_core import arrays
 from nnm_core.kernel import kernel
 from nnm_core.ratings import Codes, Floats, Ints, Mask, Ratings
 
@@ -39,13 +40,15 @@ class Room(NamedTuple):
     most_item_drift: Floats
 
 
-def room(ratings: Ratings, user_counts: Ints, item_counts: Ints, budget: float) -> Room:
+def room(ratings: Ratings, budget: float) -> Room:
+    user_counts = arrays.count(ratings.users, ratings.n_users)
+    item_counts = arrays.count(ratings.items, ratings.n_items)
     size, span, is_limited = len(ratings), ratings.scale.span, budget <= LIMITED_BUDGET
     return Room(
         changes=np.array([math.floor(budget * size)]),
         old_changes=np.array([size]),
-        user_changes=(user_counts + 1) // 2 if is_limited else user_counts.copy(),
-        item_changes=item_counts // 2 if is_limited else item_counts.copy(),
+        user_changes=(user_counts + 1) // 2 if is_limited else user_counts,
+        item_changes=item_counts // 2 if is_limited else item_counts,
         drift=np.zeros(1),
         most_drift=_TABLE_MEAN * span * size,
         item_drift=np.zeros(len(item_counts)),

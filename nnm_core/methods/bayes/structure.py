@@ -12,6 +12,7 @@ from nnm_core.predictors.bayes.lanes import Singles
 from nnm_core.ratings import Codes, Floats, Ratings
 
 _TASTES = 10
+_POWERS = 0.8, 2
 _BLOCK = 16384
 _NEGLIGIBLE = 1e-9
 
@@ -61,16 +62,14 @@ class Structure:
         weights: Floats = self.sizes**power
         return weights / (weights.sum() or 1)
 
-    def taste(self, users: Codes, items: Codes) -> Floats:
-        """How well each pair matches, in rating units, with the largest tastes stressed.
-
-        Those are the tastes that recommenders find, and they find too little of them.
-        """
-        weights = self.weights(2)
-        weights *= np.linalg.norm(self.sizes) / (np.linalg.norm(weights) or 1)
-        tastes = self.user_tastes.take(users, axis=0), self.item_tastes.take(items, axis=0)
-        products: Singles = np.einsum("nk,nk,k->n", *tastes, weights.astype(np.float32))
-        return products.astype(np.float64)
+    def matches(self, users: Codes, items: Codes) -> Floats:
+        """How well each pair's tastes match, in rating units. There are two rows: by all tastes,
+        and with the largest stressed, as those are the first that a recommender finds."""
+        weights = np.array([self.weights(power) for power in _POWERS])
+        weights *= np.linalg.norm(self.sizes) / np.linalg.norm(weights, axis=1, keepdims=True)
+        products = self.user_tastes.take(users, axis=0) * self.item_tastes.take(items, axis=0)
+        matches: Floats = np.einsum("nk,pk->pn", products.astype(np.float64), weights)
+        return matches
 
 
 def _moments(vectors: Vectors, codes: Codes, rows: Codes) -> tuple[Floats, Floats]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnm_core.canonical import counts
+from nnm_core import arrays
 from nnm_core.kernel import kernel
 from nnm_core.methods.bayes.structure import Structure
 from nnm_core.ratings import Codes, Floats, Ints, Ratings
@@ -28,8 +28,8 @@ class Terms:
     def __init__(self, ratings: Ratings, structure: Structure) -> None:
         self.ratings, self.structure = ratings, structure
         users, items = ratings.users, ratings.items
-        self.user_counts = counts(users, ratings.n_users)
-        self.item_counts = counts(items, ratings.n_items)
+        self.user_counts = arrays.count(users, ratings.n_users)
+        self.item_counts = arrays.count(items, ratings.n_items)
         self._user_sums = _totals(users, ratings.values, ratings.n_users)
         self._item_sums = _totals(items, ratings.values, ratings.n_items)
         mean = self._user_sums.sum() / len(ratings)
@@ -86,10 +86,10 @@ class Terms:
         of_items = [item_errors, factors.items * shrunk(item_counts, BIAS_PRIOR)]
         return np.array(of_users), np.array(of_items)
 
-    def of_tastes(self, users: Codes, items: Codes, taste: Floats) -> Floats:
-        """Two terms for each pair, in rows."""
+    def of_tastes(self, users: Codes, items: Codes, matches: Floats) -> Floats:
+        """Four terms for each pair, in rows."""
         sides = self.user_counts[users], self.item_counts[items]
-        return np.array([taste * shrunk(sizes, _TASTE_PRIOR) for sizes in sides])
+        return np.vstack([matches * shrunk(sizes, _TASTE_PRIOR) for sizes in sides])
 
 
 def shrunk(sizes: Ints, prior: float) -> Floats:
