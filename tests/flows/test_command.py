@@ -111,7 +111,7 @@ def test_json_is_all_that_standard_output_holds(newcomer):
     run = newcomer(*options, "--method", "loud.f", "--model", "baseline")
     document = json.loads(run.out)
     assert (document["published"], document["counts"]["published"]) == (True, 3000)
-    assert [row["gain"] for row in document["metrics"]] == [0, 0]
+    assert [row["gain"] for row in document["metrics"]] == [0, 0, 0]
     assert "noise" in run.err
     assert json.loads(newcomer("runs", "out", "--json").out)["latest"] == document["run"]
     refused = newcomer(*options, *QUICK[:3], "--max-changed", "0", status=3)
