@@ -15,9 +15,9 @@ from nnm_core.workers import Workers
 
 # Above this, leaving a rating out would magnify the sampler's own error.
 _MOST_LEVERAGE = 1 / 3
-# A small table can afford a longer chain, which users and items with few ratings need. A continued
-# one runs only a part of its sweeps, and newcomers have no others.
-_SMALL, _SWEEPS, _SWEEPS_TO_CONTINUE = 150_000, 300, 600
+# A continued chain runs only a part of its sweeps, and newcomers have no others. A small table can
+# afford to make that part as long as a whole first chain.
+_SMALL, _SWEEPS_TO_CONTINUE = 150_000, 600
 
 
 class Noise(NamedTuple):
@@ -46,9 +46,7 @@ def assess(
         return None
     start = Checkpoint.from_tables(previous.state) if previous else None
     known = previous.known if previous else None
-    sweeps = None
-    if len(ratings) <= _SMALL:
-        sweeps = _SWEEPS_TO_CONTINUE if start else _SWEEPS
+    sweeps = _SWEEPS_TO_CONTINUE if start and len(ratings) <= _SMALL else None
     # Without times: a passing mood is noise to take out, not something to expect.
     posterior = sample(replace(ratings, times=None), seed, start, known, sweeps, workers=workers)
     expected, spread = (arrays.zeros(len(ratings), np.float32) for _ in range(2))
