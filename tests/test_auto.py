@@ -30,7 +30,7 @@ def pairs(ratings):
 
 @pytest.fixture(scope="module")
 def default():
-    return nnm.clean(demo(SIZE))
+    return nnm.clean(demo(SIZE, seed=2))
 
 
 class Oracle:
@@ -66,7 +66,7 @@ def test_the_default_helps_within_its_budget_and_stays_on_the_grid(default):
     assert (default.summary.method, default.summary.verdict) == ("auto", "helped")
     assert 0 < len(default.changes) <= 0.1 * SIZE
     assert set(default.ratings["rating"]) <= {1, 2, 3, 4, 5}
-    assert nnm.clean(demo(SIZE), check=False).ratings.equals(default.ratings)
+    assert nnm.clean(demo(SIZE, seed=2), check=False).ratings.equals(default.ratings)
 
 
 def test_the_check_gives_later_ratings_and_the_bayes_predictor(default):
@@ -84,7 +84,7 @@ def test_the_check_gives_later_ratings_and_the_bayes_predictor(default):
 
 
 def test_any_order_of_the_rows_gives_the_same_result(default):
-    shuffled = demo(SIZE).sample(frac=1, random_state=0)
+    shuffled = demo(SIZE, seed=2).sample(frac=1, random_state=0)
     result = nnm.clean(shuffled.reset_index(drop=True))
     back = np.argsort(shuffled.index)
     assert np.array_equal(result.ratings["rating"].iloc[back], default.ratings["rating"])

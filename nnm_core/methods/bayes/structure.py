@@ -66,7 +66,8 @@ class Structure:
         """How well each pair's tastes match, in rating units. There are two rows: by all tastes,
         and with the largest stressed, as those are the first that a recommender finds."""
         weights = np.array([self.weights(power) for power in _POWERS])
-        weights *= np.linalg.norm(self.sizes) / np.linalg.norm(weights, axis=1, keepdims=True)
+        for row in weights:
+            row *= np.linalg.norm(self.sizes) / (np.linalg.norm(row) or 1)
         products = self.user_tastes.take(users, axis=0) * self.item_tastes.take(items, axis=0)
         matches: Floats = np.einsum("nk,pk->pn", products.astype(np.float64), weights)
         return matches
