@@ -57,8 +57,8 @@ def test_luo_and_bag_change_much_and_hurt(ml100k, method, candidates, changed, t
 @pytest.mark.parametrize(
     ("mode", "last", "warmup", "changed"),
     [
-        ("seq", 7, 0, 21_213),
-        ("seq", 7, 13, 18_806),
+        ("seq", None, 0, 21_213),
+        ("seq", None, 13, 18_806),
         ("seq-p", 7, 0, 20_981),
         ("seq-p", 9, 0, 21_299),
         ("seq-p", 11, 0, 21_508),
@@ -68,9 +68,8 @@ def test_luo_and_bag_change_much_and_hurt(ml100k, method, candidates, changed, t
     ],
 )
 def test_time_aware_modes(ml100k, mode, last, warmup, changed):
-    result = nnm.clean(
-        ml100k, predictor="baseline", mode=mode, last=last, warmup=warmup, check=False
-    )
+    window = {"mode": mode, "warmup": warmup} | ({"last": last} if last else {})
+    result = nnm.clean(ml100k, predictor="baseline", check=False, **window)
     assert len(result.changes) == pytest.approx(changed, abs=5)
 
 
