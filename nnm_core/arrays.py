@@ -42,8 +42,9 @@ def zeros(shape: int | tuple[int, ...], dtype: type[T] | np.dtype[T]) -> NDArray
         return np.frombuffer(mmap.mmap(file.fileno(), size), dtype).reshape(shape)
 
 
-def blocks(length: int) -> list[slice]:
-    return [slice(start, min(start + BLOCK_ROWS, length)) for start in range(0, length, BLOCK_ROWS)]
+def blocks(length: int, size: int | None = None) -> list[slice]:
+    size = size or BLOCK_ROWS
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
 def by_blocks(length: int, dtype: type[T], compute: Callable[[slice], NDArray[Any]]) -> NDArray[T]:

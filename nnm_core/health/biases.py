@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnm_core.arrays import blocks
+from nnm_core.arrays import BLOCK_ROWS, blocks
 from nnm_core.ratings import Codes, Floats, Ratings
 from nnm_core.runtime import in_threads
 
@@ -47,7 +47,7 @@ def fit(ratings: Ratings) -> Biases:
     users, items, values = ratings.users, ratings.items, ratings.values
     by_user, by_item = (users, ratings.n_users), (items, ratings.n_items)
 
-    item_counts, sums = _sums(lambda rows: (1.0, values[rows]), by_item, by_item)
+    item_counts, sums = _sums(lambda rows: (None, values[rows]), by_item, by_item)
     mean = float(sums.sum() / len(ratings))
     item_weight = item_counts + PRIOR_RATINGS
     item_bias = (sums - mean * item_counts) / item_weight
@@ -56,7 +56,7 @@ def fit(ratings: Ratings) -> Biases:
     def item_errors(rows: slice) -> Floats:
         return less_item(values[rows] - mean, items[rows])
 
-    user_counts, sums = _sums(lambda rows: (1.0, item_errors(rows)), by_user, by_user)
+    user_counts, sums = _sums(lambda rows: (None, item_errors(rows)), by_user, by_user)
     user_weight = user_counts + PRIOR_RATINGS
     user_bias = sums / user_weight
     less_user = _left_out(user_bias, user_weight)
@@ -95,17 +95,21 @@ def _left_out(bias: Floats, weight: Floats) -> Callable[[Floats, Codes], Floats]
 
 
 def _sums(
-    terms: Callable[[slice], tuple[Floats | float, ...]], *groupings: tuple[Codes, int]
+    terms: Callable[[slice], tuple[Floats | None, ...]], *groupings: tuple[Codes, int]
 ) -> list[Floats]:
-    """Add up each of a block's `terms` by its grouping: the rows' codes, and how many there are."""
+    """Add up each of a block's `terms` by its grouping: the rows' codes, and how many there are.
+
+    A term of None counts the rows.
+    """
 
     def add_up(part: list[slice]) -> list[Floats]:
         sums = [np.zeros(count) for _, count in groupings]
         for rows in part:
             for total, (codes, _), term in zip(sums, groupings, terms(rows), strict=True):
-                np.add.at(total, codes[rows], term)
+                total += np.bincount(codes[rows], term, len(total))
         return sums
 
-    every = blocks(len(groupings[0][0]))
+    # `bincount` frees the GIL, but pays for each code. So a block has no fewer rows than that.
+    every = blocks(len(groupings[0][0]), max(BLOCK_ROWS, *(count for _, count in groupings)))
     parts = in_threads(add_up, [every[first::_PARTS] for first in range(min(_PARTS, len(every)))])
     return [np.sum(sums, axis=0) for sums in zip(*parts, strict=True)]

@@ -16,6 +16,7 @@ from nnm_core.pipeline.run import Run
 from nnm_core.report import run_page, tallies
 from nnm_core.store import files, manifest, rules, state
 from nnm_core.store.manifest import Manifest
+from nnm_core.store.workspace import syncing
 
 
 @runtime.stage
@@ -48,8 +49,9 @@ def publish(cleaned: Cleaned, output: Output) -> Run:
         timings=runtime.current().timings or {},
         files=sorted([*written, tallies.NAME, run_page.NAME, manifest.NAME]),
     )
-    tallies.write(staged, described, cleaned.table.core, findings.changes.rows)
-    run_page.write(staged, described, folder)
+    with syncing(*staged.iterdir()):
+        tallies.write(staged, described, cleaned.table.core, findings.changes.rows)
+        run_page.write(staged, described, folder)
     described.write(staged)
     folder.publish(staged, output.scratch)
     folder.prune(settings.keep, output.scratch)

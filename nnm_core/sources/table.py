@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
+from xxhash import xxh3_128
 
 from nnm_core import runtime
 from nnm_core.ratings import THREAD_ROWS, Mask, Ratings
@@ -72,7 +73,7 @@ class Table:
         # Without the file's name, so that a source may move.
         digests += map(_digest, self.rejected.drop_columns("file").to_batches(THREAD_ROWS))
         if self.protected is not None:  # The stored condition is masked, and may look the same.
-            digests.append(hashlib.sha256(self.protected.data).digest())
+            digests.append(xxh3_128(self.protected.data).digest())
         schema = [(column.name, str(column.type)) for column in self.schema]
         return hashlib.sha256(ascii(schema).encode() + b"".join(digests)).hexdigest()
 
@@ -150,4 +151,4 @@ class Table:
 def _digest(batch: pa.RecordBatch) -> bytes:
     # A serialised batch holds only the codes of a categorical column.
     columns = [values.plain(pa.chunked_array([column])).chunk(0) for column in batch.columns]
-    return hashlib.sha256(pa.record_batch(columns, batch.column_names).serialize()).digest()
+    return xxh3_128(pa.record_batch(columns, batch.column_names).serialize()).digest()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from nnm_core import arrays, runtime
 from nnm_core.ratings import Codes, Mask
 from nnm_core.sources.raw import collect
 
-_ENCODED_ROWS = 2**21
+_ENCODED_ROWS, _MOST_SLOTS = 2**21, 2**23
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
@@ -78,6 +79,10 @@ def encode(column: pa.ChunkedArray) -> tuple[Codes, pa.Array]:
     if isinstance(column.type, pa.BaseExtensionType):
         codes, stored = encode(column.cast(column.type.storage_type))
         return codes, column.type.wrap_array(stored)
+    if pa.types.is_signed_integer(column.type) and len(column) and not column.null_count:
+        least, most = (end.as_py() for end in pc.min_max(column).values())
+        if least >= 0 and most < min(len(column), _MOST_SLOTS):
+            return _encode_by_table(column, most + 1)
     codes, ids = arrays.zeros(len(column), np.int32), pa.nulls(0, column.type)
     for start in range(0, len(column), _ENCODED_ROWS):
         # The ids so far go first, so that they keep their codes.
@@ -86,6 +91,21 @@ def encode(column: pa.ChunkedArray) -> tuple[Codes, pa.Array]:
         indices = pa.chunked_array([chunk.indices for chunk in chunks])[len(ids) :]
         codes[start : start + len(indices)], ids = indices.to_numpy(), chunks[-1].dictionary
     return codes, ids
+
+
+def _encode_by_table(column: pa.ChunkedArray, slots: int) -> tuple[Codes, pa.Array]:
+    """Small whole numbers index a table, which is several times as fast as hashing them."""
+    codes, code_of = arrays.zeros(len(column), np.int32), np.full(slots, -1, np.int32)
+    ids, count = [], 0
+    for rows in arrays.blocks(len(column)):
+        numbers = column[rows].to_numpy()
+        found = code_of.take(numbers)
+        unseen = np.flatnonzero(found < 0)
+        ids.append(new := pd.unique(numbers[unseen]))
+        code_of[new], count = np.arange(count, count + len(new)), count + len(new)
+        found[unseen] = code_of[numbers[unseen]]
+        codes[rows] = found
+    return codes, pa.array(np.concatenate(ids))
 
 
 def coded(codes: Codes, ids: pa.Array) -> pa.Array:

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -73,6 +74,15 @@ def sync(*paths: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+@contextmanager
+def syncing(*paths: Path) -> Iterator[None]:
+    """`sync` beside the work inside, since it only waits for the disk."""
+    with ThreadPoolExecutor(1) as pool:
+        synced = pool.submit(sync, *paths)
+        yield
+        synced.result()
 
 
 def _remove_if_unused(out: Path) -> None:

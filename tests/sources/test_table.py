@@ -5,12 +5,13 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nnm_core import runtime
+from nnm_core import arrays, runtime
 from nnm_core.scale import Scale
 from nnm_core.sources import demo, raw, values
 
@@ -182,3 +183,15 @@ def test_real_data_needs_no_options(file, counts, scale, timed, data, read):
     assert (len(ratings), ratings.n_users, ratings.n_items) == counts
     assert (table.scale, ratings.times is not None) == (Scale(*scale), timed)
     assert read(table.to_frame()).to_frame().equals(table.to_frame())
+
+
+@given(st.lists(st.integers(0, 12), min_size=1, max_size=60), st.sampled_from([-1, 0, 10**9]))
+def test_ids_are_numbered_by_first_appearance(numbers, shift):
+    column = pa.chunked_array([numbers[:7], numbers[7:]], pa.int32())
+    column = pc.add(column, pa.scalar(shift, pa.int32()))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(arrays, "BLOCK_ROWS", 5)
+        codes, ids = values.encode(column)
+    assert ids.type == column.type
+    assert ids.to_pylist() == list(dict.fromkeys(column.to_pylist()))
+    assert ids.take(codes).to_pylist() == column.to_pylist()

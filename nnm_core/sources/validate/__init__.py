@@ -37,8 +37,7 @@ def validate(
     assert at.rating is not None
     schema, rejections = raw.rows.schema, Rejections(raw)
     del raw  # Each field puts a compact column in place of the one that it read.
-    users, user_ids = fields.read_ids(rejections, at.user, "user")
-    items, item_ids = fields.read_ids(rejections, at.item, "item")
+    (users, user_ids), (items, item_ids) = fields.read_ids(rejections, at)
     stars, rating_type = fields.read_ratings(rejections, at.rating, settings)
     times = None if at.time is None else fields.read_times(rejections, at.time, settings)
     rejections.check_readable(settings.max_unreadable)

@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nnm_core import arrays
+from nnm_core import arrays, runtime
 from nnm_core.errors import InputError
 from nnm_core.ratings import Codes, Floats, Ints
 from nnm_core.settings.source import SourceSettings
 from nnm_core.sources import values
+from nnm_core.sources.columns import Positions
 from nnm_core.sources.validate.rejections import Rejections
 from nnm_core.sources.validate.times import parse_times
 from nnm_core.spelling import as_text
@@ -35,13 +36,24 @@ class TimeField:
         return arrays.by_blocks(size, np.int64, lambda rows: self.ticks[rows] // self.per_second)
 
 
-def read_ids(rejections: Rejections, position: int, role: str) -> tuple[Codes, pa.Array]:
-    """A code for each row, and the id of each code."""
-    kind = rejections.raw.rows.schema.types[position]
-    if pa.types.is_nested(kind):
-        raise InputError(f"The {role} column holds {kind}, not ids. Give --{role}-column.")
-    codes, ids = values.encode(values.plain(rejections.raw.rows[position]))
-    if not pa.types.is_dictionary(kind):
+def read_ids(rejections: Rejections, at: Positions) -> list[tuple[Codes, pa.Array]]:
+    """For users and for items: a code for each row, and the id of each code."""
+    positions = {"user": at.user, "item": at.item}
+
+    def encode(role: str) -> tuple[Codes, pa.Array]:
+        column = rejections.raw.rows[positions[role]]
+        if pa.types.is_nested(kind := column.type):
+            raise InputError(f"The {role} column holds {kind}, not ids. Give --{role}-column.")
+        return values.encode(values.plain(column))
+
+    sides = zip(positions, list(runtime.in_threads(encode, positions)), strict=True)
+    return [_checked_ids(rejections, positions[role], role, *encoded) for role, encoded in sides]
+
+
+def _checked_ids(
+    rejections: Rejections, position: int, role: str, codes: Codes, ids: pa.Array
+) -> tuple[Codes, pa.Array]:
+    if not pa.types.is_dictionary(rejections.raw.rows.schema.types[position]):
         rejections.compact(position, values.coded(codes, ids))
     rounded = values.lost_digits(ids) if pa.types.is_floating(ids.type) else np.zeros(0, bool)
     if rejections.raw.textual:
