@@ -108,14 +108,17 @@ class Holdout:
             return True
         if REFERENCE in raw:
             return False
-        estimates = fit(self.train, REFERENCE, settings).predict(self.random.pairs)
+        estimates = fit(self.train, self._reference, settings).predict(self.random.pairs)
         misses = estimates - self.random.values
         return bool(np.sqrt(np.mean(np.square(misses))) < bar)
 
+    @property
+    def _reference(self) -> str:
+        return _QUICK_REFERENCE if len(self.train) > _MANY_RATINGS else REFERENCE
+
     def _trial(self, table: Ratings, model: str, settings: MethodSettings) -> Tested:
         started = time.perf_counter()
-        is_quick = model not in settings.models and len(table) > _MANY_RATINGS
-        fitted = fit(table, _QUICK_REFERENCE if is_quick else model, settings)
+        fitted = fit(table, model if model in settings.models else self._reference, settings)
         random = score(fitted, table, self.random, settings, raw=self.train)
         random, later = replace(random, seconds=time.perf_counter() - started), None
         if self.later is not None:

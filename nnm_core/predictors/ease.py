@@ -1,15 +1,18 @@
 """EASE (Steck 2019): a linear model of each item from all the others, in closed form."""
 
+from contextlib import nullcontext
+from ctypes import CFUNCTYPE, byref, c_int, c_void_p
+
 import numpy as np
+from numba.extending import get_cython_function_address
 from pydantic import Field
-from scipy.linalg import lapack
 
 from nnm_core import runtime
 from nnm_core.errors import InputError
 from nnm_core.kernel import kernel
 from nnm_core.predictors.interactions import InteractionModel, InteractionOptions
 from nnm_core.predictors.ranking import ScoreArray, Scorer
-from nnm_core.predictors.resources import require_memory
+from nnm_core.predictors.resources import one_blas_thread, require_memory
 from nnm_core.ratings import Codes, Ratings
 
 _REGULARIZATION_FOR_ONES = 400
@@ -42,15 +45,14 @@ class Ease(InteractionModel):
         gram, weights = self._gram(), self._matrix.data.astype(np.float64)
         default = _REGULARIZATION_FOR_ONES * np.mean(weights**2)
         gram[np.diag_indices_from(gram)] += self.options.regularization or default
-        # LAPACK works in place on the transpose, which is the same matrix in Fortran's order.
-        factor, failed = lapack.spotrf(gram.T, overwrite_a=True, clean=False)
-        if failed:
+        with one_blas_thread() if runtime.current().threads == 1 else nullcontext():
+            is_inverted = _in_place("spotrf", gram) and _in_place("spotri", gram)
+        if not is_inverted:
             raise InputError(f"The model {self.name} needs a larger regularization on this table.")
-        inverse = lapack.spotri(factor, overwrite_c=True)[0].T
-        _mirror_lower_triangle(inverse)
-        inverse /= -inverse.diagonal()
-        np.fill_diagonal(inverse, 0)
-        self._item_weights = inverse
+        _mirror_lower_triangle(gram)
+        gram /= -gram.diagonal()
+        np.fill_diagonal(gram, 0)
+        self._item_weights = gram
 
     def _gram(self) -> ScoreArray:
         """In blocks, because the whole sparse product can be larger than the dense one."""
@@ -73,6 +75,18 @@ class Ease(InteractionModel):
 
     def _dense_scorer(self, items: Codes) -> Scorer:
         return lambda users: (self._matrix[users] @ self._item_weights).take(items, axis=1)
+
+
+def _in_place(routine: str, matrix: ScoreArray) -> bool:
+    """A LAPACK routine on the lower triangle, which is the upper one in Fortran's order.
+
+    scipy's wrappers would hold the GIL, and so stall the models that are fitted beside this one.
+    """
+    address = get_cython_function_address("scipy.linalg.cython_lapack", routine)
+    size, fault = c_int(len(matrix)), c_int()
+    call = CFUNCTYPE(None, *[c_void_p] * 5)(address)
+    call(b"U", byref(size), matrix.ctypes.data, byref(size), byref(fault))
+    return not fault.value
 
 
 @kernel
