@@ -15,9 +15,12 @@ lint: .venv/.dev
 	$(BIN)/mypy
 
 bench: .venv/.dev
+	$(BIN)/python -m benchmarks.release
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.wide
+	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.reading
+	$(BIN)/python -m benchmarks.top_n
 	$(BIN)/python -m benchmarks.nights
 	$(BIN)/python -m benchmarks.export
 

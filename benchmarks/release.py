@@ -74,8 +74,9 @@ class Installation:
     def python(self, *arguments):
         return watch(self._programs / "python", *arguments, environment=self._environment)
 
-    def command(self, source, *flags):
-        shutil.rmtree(OUT, ignore_errors=True)
+    def command(self, source, *flags, continues=False):
+        if not continues:
+            shutil.rmtree(OUT, ignore_errors=True)
         program = self._programs / "nnm"
         figures, _ = self.python(program, "clean", source, "--out", OUT, "--no-history", *flags)
         metrics = pq.read_table(OUT / "latest/metrics.parquet").to_pandas()
@@ -161,6 +162,47 @@ def capped(bench):
     bench.compare("--memory-limit 700MB, 10M, one run each", programs, repeats=1)
 
 
+def _split(source, train, test):
+    frame = pq.read_table(source).to_pandas()
+    held_out = frame.sample(min(len(frame) // 10, 100_000), random_state=0)
+    held_out.to_parquet(test, index=False)
+    frame.drop(held_out.index).to_parquet(train, index=False)
+
+
+def _errors(train, test):
+    import nnm_core as nnm
+
+    return nnm.evaluate(train, test=test, methods=["none"]).set_index("model")["rmse"]
+
+
+def gains(bench):
+    """On the whole table, since the two releases' checks take different samples of a large one."""
+    train, test = WORK / "train.parquet", WORK / "test.parquet"
+    for size in (100_000, 2_000, 1_500), (1_000_000, 6_400, 12_000), TEN_MILLION:
+        measure.apart(_split, bench.table(*size), train, test)
+        raw = measure.apart(_errors, train, test)
+        print(f"default settings, gain on held-out ratings, {size[0]:,} generated")
+        for each in bench.both:
+            each.command(train, "--no-check")
+            gain = 1 - measure.apart(_errors, OUT / "latest/ratings.parquet", test) / raw
+            print(f"  {each.name}:", *(f"{m} {g:+.2%}" for m, g in gain.items()), flush=True)
+
+
+def night(bench):
+    source, before = bench.table(*TEN_MILLION), WORK / "before.parquet"
+    measure.apart(_all_but_newest, source, before)
+    programs = {
+        "first run": lambda: bench.now.command(before),
+        "next night": lambda: bench.now.command(source, continues=True),
+    }
+    bench.compare("default settings, 10M, and then 1% of new ratings", programs)
+
+
+def _all_but_newest(source, target):
+    table = pq.read_table(source)
+    pq.write_table(table[: len(table) * 99 // 100], target)
+
+
 def hundred_million(bench):
     for size in TEN_MILLION, HUNDRED_MILLION:
         source = bench.table(*size)
@@ -170,8 +212,8 @@ def hundred_million(bench):
 
 
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (bayes, sparse, default, luo, seq_p, capped)}
-    cases["hundred_million"] = hundred_million
+    every = bayes, sparse, default, gains, night, luo, seq_p, capped, hundred_million
+    cases = {case.__name__: case for case in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(cases))
     parser.add_argument("--released", default=os.environ.get("NNM_RELEASED"))

@@ -45,8 +45,9 @@ class CleanSettings(MachineSettings, SourceSettings, MethodOptions):
     """The keywords of `nnm.clean`."""
 
     method: MethodName | None = None
-    """auto (the default), bayes, yera (the default in a time-aware mode), luo, bag, omahony,
-    none, or the import path of your own function. Options follow a colon: yera:predictor=svd."""
+    """auto (the default), bayes, yera (the default in a time-aware mode), fuzzy, luo, bag,
+    omahony, none, or the import path of your own function. Options follow a colon:
+    yera:predictor=svd."""
     check: bool = True
     """Hold ratings out, and report whether cleaning helped."""
     decisions: str | None = None
