@@ -202,7 +202,7 @@ def test_a_folder_of_format_1_gives_the_same_figures_as_stored_knowledge(tmp_pat
     old = shutil.copytree(
         Path(__file__).parent / "stored/format-1", tmp_path / "old", symlinks=True
     )
-    frame = pd.read_csv(old / "ratings.csv")[: len(latest(old / "out"))]
+    frame = pd.read_csv(Path(__file__).parent / "stored/ratings.csv")[: len(latest(old / "out"))]
     publish(frame, tmp_path)
     frame.loc[:49, "rating"] = 6 - frame.loc[:49, "rating"]
     stored, relearned = (publish(frame, at, rebuild=True).health for at in (tmp_path, old))

@@ -11,6 +11,7 @@ from nnm_core.evaluation import auto, check, holdout
 from nnm_core.evaluation.auto import NO_CHANGE, Extent
 from nnm_core.findings import Changes
 from nnm_core.methods import batch
+from nnm_core.methods.bayes import aiming, assessment, ranking
 from nnm_core.methods.problem import Problem
 from nnm_core.settings.method import MethodSettings
 from tests.limits import assert_within_limits
@@ -40,6 +41,24 @@ def test_night_after_night_few_old_ratings_change_and_the_limits_hold(tmp_path):
         before = after
     assert "auto kept" in run.manifest.choice
     assert 0.05 < (after != FRAME["rating"])[SIZE:].mean() < 0.2
+
+
+def test_a_large_table_stays_steady_with_its_shortcuts(tmp_path, monkeypatch):
+    """It aims by a sample of users, has a short chain, and ranks only rows near the new ones."""
+    monkeypatch.setattr(aiming, "MOST_RATINGS", SIZE // 3)
+    monkeypatch.setattr(assessment, "_SMALL", 0)
+    monkeypatch.setattr(ranking, "_LARGE", 0)
+    frame = FRAME[: SIZE + NIGHT]
+    _, before = night(frame[:SIZE], tmp_path, method="bayes")
+    run, after = night(frame, tmp_path, method="bayes")
+    assert (after[:SIZE] != before).mean() <= 0.002
+    assert run.counts.changed == len(frame) // 10
+    assert_within_limits(frame, after, expected(tmp_path), 4, 0.1)
+    newly = (after != frame["rating"]) & np.append(before == frame["rating"][:SIZE], [True] * NIGHT)
+    is_new = pd.Series(frame.index >= SIZE, frame.index)
+    growth = [is_new.groupby(frame[side]).transform("mean") for side in ("user", "item")]
+    assert newly.any()
+    assert (is_new | (np.maximum(*growth) >= 0.05))[newly].all()
 
 
 def test_shuffled_rows_change_nothing_and_a_rebuild_is_a_fresh_run(tmp_path):

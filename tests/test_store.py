@@ -15,10 +15,15 @@ from nnm_core.pipeline import order
 from nnm_core.settings.commands import JobSettings
 from nnm_core.store import history
 from nnm_core.store.folder import Folder
+from nnm_core.store.manifest import FORMAT_VERSION
 from nnm_core.store.workspace import workspace
+from tests.limits import assert_within_limits
 from tests.samples import demo, latest, publish
 
+# Each format has a seq run in `out` and a bayes run in `bayes`, on the first 300 rows of
+# ratings.csv. The reports of format 2 lack their chart script and full paths.
 STORED = Path(__file__).parent / "stored"
+FORMATS = [f"format-{version}" for version in range(1, FORMAT_VERSION + 1)]
 
 
 @pytest.fixture
@@ -155,11 +160,10 @@ def test_bad_input_leaves_no_folder(tmp_path, out):
     assert not out.exists()
 
 
-@pytest.mark.parametrize("version", ["format-1"])
+@pytest.mark.parametrize("version", FORMATS)
 def test_stored_folders_still_open_and_continue(tmp_path, out, version):
-    """The folder holds a seq run on the first 300 rows of the source beside it."""
     shutil.copytree(STORED / version / "out", out, symlinks=True)
-    source = STORED / version / "ratings.csv"
+    source = STORED / "ratings.csv"
     assert history.runs(out).table[0]["published"] == "300"
     change = latest(out, "changes").iloc[0]
     explained = explain.run(out, str(change["user"]), str(change["item"]))
@@ -169,6 +173,19 @@ def test_stored_folders_still_open_and_continue(tmp_path, out, version):
     outcome = order.run(str(source), out, JobSettings(**settings))
     assert "Continued" in " ".join(outcome.lines)
     pd.testing.assert_frame_equal(latest(out), nnm.clean(source, **settings).ratings)
+
+
+@pytest.mark.parametrize("version", FORMATS)
+def test_stored_corrections_of_bayes_continue(out, version):
+    shutil.copytree(STORED / version / "bayes", out, symlinks=True)
+    old = latest(out, "changes").set_index(["user", "item"])["corrected"]
+    frame = pd.read_csv(STORED / "ratings.csv")[:310]
+    counts = nnm.run(frame, out, method="bayes", check=False).counts
+    after = latest(out).set_index(["user", "item"])["rating"]
+    assert counts.kept == (after[old.index] == old).sum() > len(old) / 2
+    assert_within_limits(frame, after.to_numpy(), latest(out, "scores")["expected"], 4, 0.1)
+    history.rollback(out, None)
+    assert len(latest(out)) == 300
 
 
 def test_an_option_that_the_stored_run_did_not_know_lets_it_continue(tmp_path, out):

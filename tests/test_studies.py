@@ -11,6 +11,7 @@ from scipy import stats
 import nnm_core as nnm
 from nnm_core.evaluation import cells, significance
 from nnm_core.settings import ranges
+from nnm_core.studies import page
 from tests.samples import demo, publish
 
 QUICK = {"methods": ["luo"], "models": ["baseline"], "protocol": "holdout"}
@@ -61,6 +62,17 @@ def test_each_part_of_a_study_equals_an_evaluation_of_its_own(study):
     pooled = study.metrics[study.metrics["fold"].isna()].set_index("source").loc[ODD_NAMES[2]]
     assert not alone[0].equals(alone[1])
     np.testing.assert_allclose(pooled["rmse"], np.sqrt(np.mean(np.square(alone), axis=0)))
+
+
+def test_the_lead_counts_the_sources_with_a_clear_result():
+    verdicts = {"luo": ["helped", "hurt", "hurt"], "bag": ["unclear"] * 3}
+    rows = [
+        {"source": str(source), "method": method, "verdict": verdict}
+        for method, own in verdicts.items()
+        for source, verdict in enumerate(own)
+    ]
+    lead = page._lead(pd.DataFrame(rows).assign(metric="rmse", protocol="kfold"))
+    assert lead == "By RMSE: luo helped in 1 of 3 and hurt in 2 of 3; bag made no clear difference."
 
 
 def test_varied_options_equal_separate_evaluations():

@@ -68,8 +68,12 @@ def _lead(pooled: pd.DataFrame) -> str:
     real, counts = pooled[~pooled["method"].map(picture.is_control)], []
     for where, rows in blocks(real, ["method"]):
         verdicts = [overall(each["verdict"]) for _, each in blocks(rows, _GRID)]
-        helped, hurt = verdicts.count("helped"), verdicts.count("hurt")
-        counts.append(f"{where['method']} helped in {helped} and hurt in {hurt}")
+        clear = [
+            f"{verdict} in {verdicts.count(verdict)} of {len(verdicts)}"
+            for verdict in ("helped", "hurt")
+            if verdict in verdicts
+        ]
+        counts.append(f"{where['method']} {' and '.join(clear) or 'made no clear difference'}")
     if not counts:
         return "No cleaning method was given, so these are the models' figures on the raw ratings."
     metrics = " and ".join(map(title, pooled["metric"].unique()))
