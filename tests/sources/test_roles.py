@@ -160,6 +160,24 @@ def test_matrices(form, rows):
     assert sorted(rows(source, **settings)) == EXPECTED
 
 
+@pytest.mark.parametrize("summaries", [["sum"], ["mean"], ["count"], ["sum", "count", "mean"]])
+@pytest.mark.parametrize("axes", [[0], [1], [0, 1]])
+def test_a_matrixs_totals_and_averages_are_no_ratings(summaries, axes, read):
+    matrix = MATRIX
+    if 1 in axes:
+        matrix = matrix.join(MATRIX.agg(summaries, axis=1).round(1))
+    if 0 in axes:
+        matrix = pd.concat([matrix, matrix.agg(summaries)]).rename_axis(MATRIX.index.name)
+    table = read(matrix.to_csv())
+    assert table.rows == read(MATRIX.to_csv()).rows
+    assert f"sum up the others: {', '.join(map(repr, summaries))}." in " ".join(table.notes)
+
+
+def test_a_last_user_who_agrees_with_all_others_stays(read):
+    alike = pd.DataFrame([[5, 4, 1, 2]] * 4, columns=list("abcd")).rename_axis("user")
+    assert len(read(alike.to_csv())) == 16
+
+
 def test_doubts_about_a_matrix(read, refusal):
     assert "--wide" in refusal(MATRIX.to_csv(header=False))
     assert "--wide" in refusal(MATRIX.to_csv(), wide=False)
