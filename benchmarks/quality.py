@@ -78,14 +78,17 @@ def detection():
 def rerating():
     frame = pd.read_parquet(path("rerating/ratings.parquet"))
     second = frame.pop("rerating").dropna().astype(float)
-    tables = {
-        name: nnm.clean(frame, method=name, check=False).ratings for name in ("bayes", "auto")
-    }
+    results = {name: nnm.clean(frame, method=name, check=False) for name in ("bayes", "auto")}
+    tables = {name: result.ratings for name, result in results.items()}
     errors = [
         f"{name} **{rmse(table['rating'][second.index], second):.4f}**"
         for name, table in {"raw": frame, **tables}.items()
     ]
     yield "RMSE against people's second ratings", ", ".join(errors)
+    moved = (second - frame["rating"][second.index]).abs() >= 2
+    doubtful = results["bayes"].scores[second.index].nlargest(len(second) // 100).index
+    shares = f"{moved[doubtful].mean():.0%} of the top 1% by score, {moved.mean():.0%} of all"
+    yield "Second ratings that moved by two points or more", shares
 
 
 def complaints():

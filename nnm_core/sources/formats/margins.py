@@ -22,7 +22,7 @@ def first_margin(lines: Ints, crossing: Ints, numbers: Floats, count: int) -> in
         summaries = np.array([sums, sizes, sums / np.maximum(sizes, 1), sums / first])
         margins = (np.flatnonzero(lines == line) for line in range(first, count))
         # A corner may be empty, or sum up other margins.
-        least = max(_LEAST_CELLS, np.count_nonzero(sizes) - _MOST_MARGINS)
+        least = max(_LEAST_CELLS, int(np.count_nonzero(sizes)) - _MOST_MARGINS)
         is_summary = all(
             _matching(numbers[at], summaries[:, crossing[at]]) >= least for at in margins
         )
