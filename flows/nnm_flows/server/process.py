@@ -12,6 +12,7 @@ import re
 import socket
 import sys
 import threading
+import traceback
 from uuid import UUID
 
 import uvicorn
@@ -88,5 +89,10 @@ def _stop_with_parent(server: uvicorn.Server) -> None:
 
 
 def main() -> None:
-    asyncio.run(_serve(socket.socket(fileno=int(sys.argv[1])), "ui" in sys.argv))
-    os._exit(0)  # Everything is stored, and the command is waiting.
+    """Ends at once: the command is waiting, and a database driver's thread may never stop."""
+    try:
+        asyncio.run(_serve(socket.socket(fileno=int(sys.argv[1])), "ui" in sys.argv))
+    except Exception:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)
