@@ -9,6 +9,7 @@ import pytest
 import nnm_core as nnm
 from nnm_core.evaluation import auto, check, holdout
 from nnm_core.evaluation.auto import NO_CHANGE, Extent
+from nnm_core.evaluation.verdicts import Gain
 from nnm_core.findings import Changes
 from nnm_core.methods import batch
 from nnm_core.methods.bayes import aiming, assessment, ranking
@@ -138,3 +139,29 @@ def test_it_takes_clear_evidence_to_start_or_to_stop_cleaning(factor, in_use, is
         method="auto", models=[Oracle(frame, 0.5, 1), Unsure(frame, factor, 1)]
     )
     assert (auto.choose(arrays(frame), settings, in_use).extent != NO_CHANGE) == is_cleaned
+
+
+GAIN, SMALL_LOSS, LARGE_LOSS = (
+    Gain(0.2, 0.1, 0.3, "helped"),
+    Gain(-0.4, -0.7, -0.1, "hurt"),
+    Gain(-0.7, -1.0, -0.4, "hurt"),
+)
+
+
+@pytest.mark.parametrize(
+    ("random", "later", "passed_check", "stays"),
+    [
+        (GAIN, SMALL_LOSS, True, True),
+        (GAIN, SMALL_LOSS, False, False),
+        (GAIN, LARGE_LOSS, True, False),
+        (SMALL_LOSS, GAIN, True, False),
+    ],
+)
+def test_a_small_loss_in_one_stretch_of_time_ends_no_cleaning(
+    monkeypatch, random, later, passed_check, stays
+):
+    in_use = Extent(0.1, 0.5)
+    monkeypatch.setattr(auto, "_validate", lambda *_: ({}, {in_use: {}}))
+    monkeypatch.setattr(auto, "_gains", lambda *_: [holdout.Gains(random, later, later)])
+    chosen = auto.choose(arrays(FRAME[:4000]), MethodSettings(method="auto"), in_use, passed_check)
+    assert chosen.extent == (in_use if stays else NO_CHANGE)

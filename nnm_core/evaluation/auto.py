@@ -46,8 +46,16 @@ TOO_FEW = Selection(
 )
 
 
-def choose(ratings: Ratings, settings: MethodSettings, in_use: Extent | None = None) -> Selection:
-    """Decide on a validation split of `ratings`. It takes clear evidence to leave `in_use`."""
+def choose(
+    ratings: Ratings,
+    settings: MethodSettings,
+    in_use: Extent | None = None,
+    passed_check: bool = False,
+) -> Selection:
+    """Decide on a validation split of `ratings`. It takes clear evidence to leave `in_use`.
+
+    `passed_check` says that the last check, on still newer ratings, found no harm in it.
+    """
     if not settings.budget:
         return Selection(NO_CHANGE, "Nothing was changed: the budget is 0.")
     holdout = Holdout.of(ratings, settings.seed, "validation")
@@ -64,7 +72,7 @@ def choose(ratings: Ratings, settings: MethodSettings, in_use: Extent | None = N
         caution = _CAUTION_FOR_TOP_N
     helpful = [extent for extent in gains if _helps(gains[extent], caution)]
     best = max(helpful, key=lambda extent: _mean(gains[extent]), default=None)
-    if in_use in gains and all(each.verdict != "hurt" for each in gains[in_use]):
+    if in_use in gains and not any(_must_stop(each, passed_check) for each in gains[in_use]):
         advance = _gains(cleaned[in_use], cleaned[best or in_use])
         if not (_helps(advance) and _mean(advance) > _LEAST_ADVANCE):
             return Selection(in_use, f"auto kept {_named(in_use)}: nothing did clearly better.")
@@ -109,6 +117,15 @@ def _helps(gains: list[Gains], caution: float = 0) -> bool:
         return False
     later = [each.later.gain for each in gains if each.later]
     return not later or not (fmean(later) < -_MOST_MEAN_LOSS or min(later) < -_MOST_LOSS)
+
+
+def _must_stop(gains: Gains, passed_check: bool) -> bool:
+    """One stretch of time can show a small loss that the next does not, as around a premiere."""
+    if gains.verdict != "hurt":
+        return False
+    later = [each for each in (gains.later, gains.returning) if each]
+    is_large = any(each.gain_high < -_MOST_LOSS for each in later)
+    return gains.random.verdict == "hurt" or is_large or not passed_check
 
 
 def _mean(gains: list[Gains]) -> float:

@@ -111,7 +111,13 @@ def choose(
         selection = None
         if method.method == "auto":
             in_use = last.selection if last and last.selection != auto.TOO_FEW else None
-            selection = auto.choose(checker.held.train, method, in_use.extent if in_use else None)
+            verdicts = set(previous.metrics["verdict"]) if previous else set()
+            selection = auto.choose(
+                checker.held.train,
+                method,
+                in_use.extent if in_use else None,
+                passed_check=bool(verdicts) and "hurt" not in verdicts,
+            )
         extent, reason = selection or (auto.NO_CHANGE, None)
         judgement = _Judgement(*extent, reason, method.engine, protected)
     if judgement.selection:
