@@ -134,7 +134,8 @@ def _clipped(residuals: Floats) -> Floats:
 def _mark_agreement(residuals: Floats, real: Mask) -> None:
     """Where the ratings before, after or around one are clearly off on the same side as it."""
     size, sums = len(residuals), np.zeros(len(residuals) + 1)
-    sums[1:] = np.cumsum(residuals)
+    for at in range(size):  # Assigning to a slice would take numba over a second to compile.
+        sums[at + 1] = sums[at] + residuals[at]
     for at in range(size):
         own, agrees = residuals[at], False
         for window in _WINDOWS:
