@@ -168,7 +168,8 @@ def _mark_stretches(residuals: Floats, real: Mask) -> tuple[float, int, int]:
                 peak, last = total, at + 1
             if total <= 0 or at == len(real) - 1:
                 if peak >= _CHANGE_OF_COURSE:
-                    real[first:last] |= side * residuals[first:last] > 0
+                    for row in range(first, last):
+                        real[row] |= side * residuals[row] > 0
                     if peak > clearest[0]:
                         clearest = peak, first, last
                 first, total, peak = at + 1, 0.0, 0.0
