@@ -219,3 +219,11 @@ def test_auto_and_the_check_follow_the_metric(model, metric):
 
 def test_a_time_aware_mode_defaults_to_yera():
     assert nnm.clean(demo(500, weeks=3), mode="seq", check=False).summary.method == "yera"
+
+
+def test_no_model_is_cleaned_past_its_peak(data):
+    """Here svd's gain in validation has gone at the full budget, and is a loss in the check."""
+    frame = pd.read_parquet(data / "rerating/ratings.parquet").drop(columns="rerating")
+    result = nnm.clean(frame)
+    assert result.summary.verdict == "helped"
+    assert len(result.changes) <= 0.05 * len(frame)

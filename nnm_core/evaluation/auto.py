@@ -71,8 +71,19 @@ def choose(
     if settings.metric in TOP_N:
         caution = _CAUTION_FOR_TOP_N
     helpful = [extent for extent in gains if _helps(gains[extent], caution)]
-    best = max(helpful, key=lambda extent: _mean(gains[extent]), default=None)
-    if in_use in gains and not any(_must_stop(each, passed_check) for each in gains[in_use]):
+    excessive = [
+        extent
+        for extent in gains
+        if any(
+            _overshoots(gains[extent], _gains(cleaned[gentler], cleaned[extent]))
+            for gentler in helpful
+            if gentler < extent
+        )
+    ]
+    allowed = [extent for extent in helpful if extent not in excessive]
+    best = max(allowed, key=lambda extent: _mean(gains[extent]), default=None)
+    may_stay = in_use in gains and (passed_check or in_use not in excessive)
+    if in_use and may_stay and not any(_must_stop(each, passed_check) for each in gains[in_use]):
         advance = _gains(cleaned[in_use], cleaned[best or in_use])
         if not (_helps(advance) and _mean(advance) > _LEAST_ADVANCE):
             return Selection(in_use, f"auto kept {_named(in_use)}: nothing did clearly better.")
@@ -117,6 +128,14 @@ def _helps(gains: list[Gains], caution: float = 0) -> bool:
         return False
     later = [each.later.gain for each in gains if each.later]
     return not later or not (fmean(later) < -_MOST_MEAN_LOSS or min(later) < -_MOST_LOSS)
+
+
+def _overshoots(gains: list[Gains], against_gentler: list[Gains]) -> bool:
+    """A model's gain has passed its peak and gone. On the whole table that becomes a loss."""
+    return any(
+        own.random.verdict != "helped" and step.random.verdict == "hurt"
+        for own, step in zip(gains, against_gentler, strict=True)
+    )
 
 
 def _must_stop(gains: Gains, passed_check: bool) -> bool:

@@ -6,6 +6,7 @@ from ctypes import CFUNCTYPE, byref, c_int, c_void_p
 import numpy as np
 from numba.extending import get_cython_function_address
 from pydantic import Field
+from scipy.linalg import cython_lapack
 
 from nnm_core import runtime
 from nnm_core.errors import InputError
@@ -82,7 +83,7 @@ def _in_place(routine: str, matrix: ScoreArray) -> bool:
 
     scipy's wrappers would hold the GIL, and so stall the models that are fitted beside this one.
     """
-    address = get_cython_function_address("scipy.linalg.cython_lapack", routine)
+    address = get_cython_function_address(cython_lapack.__name__, routine)
     size, fault = c_int(len(matrix)), c_int()
     call = CFUNCTYPE(None, *[c_void_p] * 5)(address)
     call(b"U", byref(size), matrix.ctypes.data, byref(size), byref(fault))

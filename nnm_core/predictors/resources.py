@@ -29,8 +29,8 @@ def one_blas_thread() -> Iterator[None]:
     """For work that has threads of its own. The limit is global, so the last to leave lifts it."""
     global _blas_users
     with _blas_lock:
-        if not _blas_users:
-            _blas_limits.enter_context(threadpool_limits(1, "blas"))
+        # Each time, since another library may have loaded its own BLAS meanwhile.
+        _blas_limits.enter_context(threadpool_limits(1, "blas"))
         _blas_users += 1
     try:
         yield
