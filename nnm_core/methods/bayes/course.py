@@ -95,6 +95,7 @@ def _group_rows(keys: Codes, free: Ints, rows: NDArray[np.uint32]) -> None:
         free[keys[row]] += 1
 
 
+# These kernels loop, since assigning to a slice takes numba over a second to compile.
 @kernel
 def _follow(table: _Timeline, items: Ints, is_real: Mask, found: Floats) -> None:
     for item in items:
@@ -121,7 +122,8 @@ def _follow(table: _Timeline, items: Ints, is_real: Mask, found: Floats) -> None
             size, total = last - first, values[first:last].sum()
             usual = (values.sum() - total) / (len(values) - size)
             facts = clarity, float(times[first]), float(times[last - 1]), float(size)
-            found[item] = (*facts, total / size, usual)
+            for column, fact in enumerate((*facts, total / size, usual)):
+                found[item, column] = fact
         is_real[rows[real]] = True
 
 
@@ -134,7 +136,7 @@ def _clipped(residuals: Floats) -> Floats:
 def _mark_agreement(residuals: Floats, real: Mask) -> None:
     """Where the ratings before, after or around one are clearly off on the same side as it."""
     size, sums = len(residuals), np.zeros(len(residuals) + 1)
-    for at in range(size):  # Assigning to a slice would take numba over a second to compile.
+    for at in range(size):
         sums[at + 1] = sums[at] + residuals[at]
     for at in range(size):
         own, agrees = residuals[at], False
