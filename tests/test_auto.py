@@ -201,7 +201,9 @@ def test_no_model_trains_on_the_ratings_that_it_is_checked_on():
 
 def test_a_large_table_is_chosen_and_checked_on_a_sample_of_users(monkeypatch):
     sizes, choose = [], auto.choose
-    monkeypatch.setattr(auto, "choose", lambda r, *rest: sizes.append(len(r)) or choose(r, *rest))
+    monkeypatch.setattr(
+        auto, "choose", lambda r, *rest, **named: sizes.append(len(r)) or choose(r, *rest, **named)
+    )
     monkeypatch.setattr(holdout, "MOST_RATINGS", 4000)
     result = clean(demo(SIZE))
     assert sizes == pytest.approx([0.72 * 4000], rel=0.1)
