@@ -8,7 +8,17 @@ _MOST_MARGINS, _LEAST_CELLS = 3, 4
 _MOST_DECIMALS = 6
 
 
-def first_margin(lines: Ints, crossing: Ints, numbers: Floats, count: int) -> int:
+def shape_without_margins(
+    down: Ints, across: Ints, numbers: Floats, shape: tuple[int, int]
+) -> tuple[int, int]:
+    """How many rows and columns hold ratings. Each cell has its place in `down` and `across`."""
+    return (
+        _first_margin(down, across, numbers, shape[0]),
+        _first_margin(across, down, numbers, shape[1]),
+    )
+
+
+def _first_margin(lines: Ints, crossing: Ints, numbers: Floats, count: int) -> int:
     """The first of the last rows that only sum up those above them, or else `count`.
 
     Each cell has its row in `lines` and its column in `crossing`. Swap them to find columns.

@@ -12,7 +12,7 @@ from nnm_core.errors import InputError
 from nnm_core.settings.source import SourceSettings
 from nnm_core.sources import values
 from nnm_core.sources.columns import candidates, gives_columns
-from nnm_core.sources.formats.margins import first_margin
+from nnm_core.sources.formats.margins import shape_without_margins
 from nnm_core.sources.formats.typed import read_frame
 from nnm_core.sources.raw import Part, Raw
 from nnm_core.spelling import as_text
@@ -34,8 +34,8 @@ def looks_like_matrix(raw: Raw) -> bool:
     places, cells = _cells(sample.columns[1:])
     across, down = np.divmod(places, len(sample))
     numbers = _numbers(cells)
-    height = first_margin(down, across, numbers, len(sample))
-    numbers = numbers[(down < height) & (across < first_margin(across, down, numbers, width - 1))]
+    height, breadth = shape_without_margins(down, across, numbers, (len(sample), width - 1))
+    numbers = numbers[(down < height) & (across < breadth)]
     levels = np.unique(numbers[numbers != _UNRATED_HIGH])
     is_small = len(levels) <= _MOST_LEVELS or np.abs(levels).max() <= _SMALL_RATING
     is_numeric = len(numbers) and np.isfinite(numbers).mean() > 0.9
@@ -65,8 +65,7 @@ def as_long(raw: Raw, settings: SourceSettings) -> Raw:
     rated = np.flatnonzero(~np.isin(numbers, unrated))
     rated = rated[np.argsort(places[rated] % len(ids), kind="stable")]
     across, down = np.divmod(places[rated], len(ids))
-    height = first_margin(down, across, numbers[rated], len(ids))
-    width = first_margin(across, down, numbers[rated], len(labels))
+    height, width = shape_without_margins(down, across, numbers[rated], (len(ids), len(labels)))
     if margins := [*ids[height:].to_pylist(), *labels[width:]]:
         named = ", ".join(repr(name or "") for name in dict.fromkeys(margins))
         notes.append(f"Left out the rows and columns that only sum up the others: {named}.")
